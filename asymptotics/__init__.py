@@ -1,0 +1,1 @@
+"""Experiments over growing p, and the checks of their rates."""

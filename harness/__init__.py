@@ -1,0 +1,1 @@
+"""Claims, verdicts, statistical tests and the means to test an outside implementation."""

@@ -1,0 +1,1 @@
+"""Adapters that put other packages behind the contract."""

@@ -1,0 +1,1 @@
+"""Checks of an implementation against exact answers, through the public contract."""

@@ -1,0 +1,62 @@
+"""Runs one claim-marked pytest item and turns the way it ended into a result."""
+
+import inspect
+import json
+from collections.abc import Generator
+
+import hypothesis
+import pytest
+
+from lowsnr.harness.claims import Inconclusive, Refuted, Run, running, stable_seed
+from lowsnr.harness.plugin import RESULT_PROPERTY, check_id
+from lowsnr.harness.results import Result, plain
+
+
+def judged(item: pytest.Function, mark: pytest.Mark) -> Generator[None, object, object]:
+    """Wraps the call of a check, so that pytest passes it just when it ends as its role expects."""
+    run = Run(check_id(item), item.config.option.lowsnr_seed, item.config.option.lowsnr_scale)
+    if hypothesis.is_hypothesis_test(item.function):
+        hypothesis.seed(stable_seed(run.seed, run.check))(item.function)
+    ending = None
+    with running(run):
+        try:
+            yield
+        except (Exception, pytest.skip.Exception, pytest.fail.Exception) as raised:
+            ending = raised
+    result = _result(item, mark, run, ending)
+    item.user_properties.append((RESULT_PROPERTY, json.dumps(result)))
+    if result["verdict"] == result["expected"]:
+        return None
+    raise ending or pytest.fail.Exception(f"this {result['role']} should be refuted, but it holds")
+
+
+def _result(item: pytest.Function, mark: pytest.Mark, run: Run, ending: BaseException | None) -> Result:
+    role, verdict = mark.kwargs["role"], _verdict(ending)
+    message = "\n".join([str(ending), *getattr(ending, "__notes__", [])]) if ending else ""
+    if verdict == "error":
+        message = f"{type(ending).__name__}: {message}"
+        role = "statement" if role == "observation" else role  # A broken measurement does gate the run.
+    return {
+        "check": run.check,
+        "claim": mark.kwargs["name"],
+        "role": role,
+        "expected": "refuted" if role in ("erratum", "control") else "holds",
+        "verdict": verdict,
+        "statement": " ".join((inspect.getdoc(item.function) or "").split("\n\n")[0].split()),
+        "erratum": mark.kwargs["erratum"],
+        "message": message,
+        "evidence": plain(run.evidence),
+    }
+
+
+def _verdict(ending: BaseException | None) -> str:
+    match ending:
+        case None:
+            return "holds"
+        case Refuted():
+            return "refuted"
+        case Inconclusive():
+            return "inconclusive"
+        case pytest.skip.Exception():
+            return "skipped"
+    return "error"

@@ -1,0 +1,1 @@
+"""Hypothesis checks of the identities and explicit inequalities in the paper."""
