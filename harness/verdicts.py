@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import shlex
 from collections.abc import Generator
 
 import hypothesis
@@ -45,6 +46,9 @@ def _result(item: pytest.Function, mark: pytest.Mark, run: Run, ending: BaseExce
         "statement": " ".join((inspect.getdoc(item.function) or "").split("\n\n")[0].split()),
         "erratum": mark.kwargs["erratum"],
         "message": message,
+        "replay": shlex.join(
+            ["lowsnr", "verify", f"--seed={run.seed}", f"--scale={run.scale}", f"--check={run.check}"]
+        ),
         "evidence": plain(run.evidence),
     }
 

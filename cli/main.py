@@ -1,0 +1,35 @@
+"""The `lowsnr` command. Command modules import heavy libraries only when run, which keeps --help quick."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from lowsnr.cli import report, sweep, verify
+from lowsnr.harness.results import COULD_NOT_RUN, UsageError
+
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="lowsnr",
+        description="Check the theorems of arXiv:2507.23285, or test a solver or sampler against them.",
+        epilog="Exit status: 0 as expected, 1 a check failed, 2 could not run, 3 inconclusive.",
+    )
+    commands = parser.add_subparsers(dest="command_name", metavar="COMMAND", required=True)
+    for name, module in (("verify", verify), ("sweep", sweep), ("report", report)):
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    # Work is spread over processes, and one BLAS thread makes results the same for any number of them.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    try:
+        return args.run(args)
+    except (UsageError, OSError) as error:
+        print(f"lowsnr {args.command_name}: {error}", file=sys.stderr)
+        return COULD_NOT_RUN
+    except KeyboardInterrupt:
+        print(f"lowsnr {args.command_name}: interrupted", file=sys.stderr)
+        return INTERRUPTED

@@ -1,0 +1,84 @@
+"""Runs the shipped pytest suites, apart from any project's configuration, and gathers their results."""
+
+import contextlib
+import importlib.util
+import io
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+from tqdm import tqdm
+
+from lowsnr.harness.plugin import RESULT_PROPERTY
+from lowsnr.harness.results import Result, UsageError
+
+CONFORMANCE = "lowsnr.harness.conformance"
+SUITES = ("lowsnr.asymptotics", CONFORMANCE, "lowsnr.properties")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run(suites: Sequence[str], options: Sequence[str], workers: int) -> list[Result]:
+    folders = [str(Path(importlib.util.find_spec(suite).origin).parent) for suite in suites]  # type: ignore[union-attr, arg-type]
+    root = str(Path(__file__).parents[1])
+    gatherer, log = _Gatherer(), io.StringIO()
+    with tempfile.TemporaryDirectory(prefix="lowsnr-") as scratch:
+        for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
+            os.environ.pop(name, None)
+        os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", HYPOTHESIS_STORAGE_DIRECTORY=scratch)
+        arguments = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={folders[0]}", "--import-mode=importlib"]
+        arguments += ["--assert=plain", "--tb=short", "-p", "no:cacheprovider", "-p", "lowsnr.harness.plugin"]
+        if workers > 1:
+            arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--dist=worksteal"]
+        with contextlib.redirect_stdout(log), contextlib.closing(gatherer.bar):
+            status = pytest.main([*arguments, *options, *folders], plugins=[gatherer])
+    if gatherer.interrupted:
+        raise KeyboardInterrupt
+    if gatherer.broken or status not in (
+        pytest.ExitCode.OK,
+        pytest.ExitCode.TESTS_FAILED,
+        pytest.ExitCode.NO_TESTS_COLLECTED,
+    ):
+        raise UsageError(f"pytest could not run the checks:\n{log.getvalue()[-6000:]}")
+    return gatherer.results
+
+
+class _Gatherer:
+    """A pytest plugin that keeps each result and shows progress."""
+
+    def __init__(self) -> None:
+        self.results: list[Result] = []
+        self.broken = self.interrupted = False
+        # A copy of stderr, since pytest captures the original while a check runs.
+        stream = os.fdopen(os.dup(2), "w", encoding="utf-8")
+        self.bar = tqdm(
+            file=stream, unit="check", desc="checking", leave=False, mininterval=0.2 if sys.stderr.isatty() else 10
+        )
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.bar.reset(len(session.items))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self.bar.total = len(ids)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.broken |= report.failed
+
+    def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
+        self.interrupted = excinfo.type is KeyboardInterrupt
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        stored = dict(report.user_properties).get(RESULT_PROPERTY)
+        if stored and report.when == "call":
+            self.results.append(json.loads(str(stored)))
+            self.bar.update()
+        else:
+            self.broken |= report.failed  # A worker died, or a check failed outside its own body.

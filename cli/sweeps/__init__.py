@@ -1,0 +1,1 @@
+"""Grids, their storage and the engines that run them."""

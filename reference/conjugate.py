@@ -1,0 +1,114 @@
+"""Gibbs moves along conjugate directions, for designs whose columns are nearly collinear.
+
+Coordinates are visited in a given order. When one moves, those visited before it that are not on an atom
+move too, so as to keep the fit. Along that line the posterior is again a tilt of the prior, cut off where
+one of the others would leave its part. The line depends only on which parts the others are in, which the
+move does not change, so the move is exact. Under a normal prior one sweep gives an independent draw.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from lowsnr.reference.gibbs import redraw
+from lowsnr.reference.inputs import Array
+from lowsnr.reference.pieces import (
+    CEILING,
+    CENTRE,
+    FITTED,
+    FLOOR,
+    HIGH,
+    LOW,
+    PART,
+    PRECISION,
+    compiled,
+    inlined,
+    log_height,
+    remainder,
+)
+
+
+@inlined
+def _locate(table: Array, k: int, z: float) -> tuple[int, float]:
+    """The piece of k's part that holds z, and the log density there."""
+    part = table[k, PART]
+    while z > table[k, HIGH] and k + 1 < len(table) and table[k + 1, PART] == part:
+        k += 1
+    while z < table[k, LOW] and k > 0 and table[k - 1, PART] == part:
+        k -= 1
+    if table[k, LOW] <= z <= table[k, HIGH]:
+        return k, log_height(table, k, z) + remainder(table, k, z)
+    return k, -np.inf
+
+
+@inlined
+def _aim(gram: Array, i: int, free: Array, lines: Array, pulls: Array, stiffness: Array) -> None:
+    """Gram-Schmidt: lines[i] is e_i made conjugate to the earlier free lines, and pulls[i] is G times it."""
+    for j in range(len(gram)):
+        lines[i, j], pulls[i, j] = 1.0 * (i == j), gram[i, j]
+    for other in free:
+        share = pulls[other, i] / stiffness[other]
+        for j in range(len(gram)):
+            lines[i, j] -= share * lines[other, j]
+        for j in range(len(gram)):
+            pulls[i, j] -= share * pulls[other, j]
+
+
+@compiled
+def conjugate_sweep(
+    table: Array,
+    gram: Array,
+    field: Array,
+    ridges: Array,
+    order: Array,
+    state: Array,
+    labels: Array,
+    rng: Generator,
+) -> None:
+    """One sweep of every chain. ridges[j, part] is the prior's assumed precision, which only aims the lines."""
+    p, chains = state.shape
+    lines, pulls, stiffness = np.empty((p, p)), np.empty((p, p)), np.empty(p)
+    free, ridge, work = np.empty(p, np.int64), np.empty(p), np.empty((2, len(table)))
+    d, theta, bounds, value, label = np.empty(1), np.empty(1), np.empty(2), np.empty(1), np.empty(1, np.int32)
+    pull, gradient = np.dot(gram, state), np.empty(p)
+    for c in range(chains):
+        aiming = c == 0 or ridges.shape[1] > 1  # With one part, every chain has the same lines.
+        for j in range(p):
+            gradient[j] = field[j] - pull[j, c]
+        size = 0
+        for i in order:
+            if aiming:
+                _aim(gram, i, free[:size], lines, pulls, stiffness)
+            curvature, slope, back, forth = pulls[i, i], gradient[i], -np.inf, np.inf
+            for j in free[:size]:
+                v, k = lines[i, j], labels[j, c]
+                precision = 0.0 if table[k, FITTED] else table[k, PRECISION]
+                curvature += v * (pulls[i, j] + precision * v)
+                slope += v * (gradient[j] - precision * (state[j, c] - table[k, CENTRE]))
+                if v != 0:
+                    ends = (table[k, FLOOR] - state[j, c]) / v, (table[k, CEILING] - state[j, c]) / v
+                    back, forth = max(back, min(ends)), min(forth, max(ends))
+            d[0] = max(curvature, 0.0)
+            theta[0] = slope + d[0] * state[i, c]
+            bounds[0], bounds[1] = state[i, c] + back, state[i, c] + forth
+            redraw(table, d, theta, bounds, rng, work, value, label)
+            step, gain = value[0] - state[i, c], 0.0
+            for j in free[:size]:
+                if table[labels[j, c], FITTED]:
+                    gain += _locate(table, labels[j, c], state[j, c] + step * lines[i, j])[1]
+                    gain -= _locate(table, labels[j, c], state[j, c])[1]
+            if np.isfinite(step) and gain >= -rng.standard_exponential():
+                state[i, c], labels[i, c] = value[0], label[0]
+                for j in free[:size]:
+                    k = labels[j, c]
+                    state[j, c] = min(max(state[j, c] + step * lines[i, j], table[k, FLOOR]), table[k, CEILING])
+                    if table[k, FITTED]:
+                        labels[j, c] = _locate(table, k, state[j, c])[0]
+                for j in range(p):
+                    gradient[j] -= step * pulls[i, j]
+            if table[labels[i, c], LOW] < table[labels[i, c], HIGH]:
+                free[size], ridge[i] = i, ridges[i, int(table[labels[i, c], PART])]
+                size += 1
+                if aiming:
+                    stiffness[i] = 0.0
+                    for j in free[:size]:
+                        stiffness[i] += lines[i, j] * (pulls[i, j] + ridge[j] * lines[i, j])

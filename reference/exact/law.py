@@ -1,0 +1,97 @@
+"""What the exact routes return."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import brentq
+from scipy.special import ndtr
+
+from lowsnr.reference.inputs import Array, number, real
+
+ROUNDING = 1e-14
+
+
+class Moments(NamedTuple):
+    mean: Array
+    covariance: Array
+    log_z: float
+
+
+@dataclass(frozen=True, eq=False)
+class Law:
+    """A law on the line: atoms, and a continuous part given by its share of the distribution function."""
+
+    mean: float
+    variance: float
+    error: float
+    """An estimate of the largest error of `cdf`."""
+    method: str
+    log_z: float = field(default=math.nan, repr=False)
+    """The log of the integral of (2.2)."""
+    continuous: Callable[[Array], Array] | None = field(default=None, repr=False)
+    atoms: Array = field(default_factory=lambda: np.empty(0), repr=False)
+    """In increasing order."""
+    masses: Array = field(default_factory=lambda: np.empty(0), repr=False)
+
+    @staticmethod
+    def normal(mean: float, variance: float) -> "Law":
+        return Law(mean, variance, 0.0, "normal", continuous=Normals(*np.array([[1], [mean], [variance**0.5]])))
+
+    def cdf(self, x: ArrayLike, strict: bool = False) -> Array:
+        """P(T <= x), or P(T < x) if strict. An x within rounding of an atom counts as that atom."""
+        points = real("x", x)
+        slack = 1e-12 * np.abs(self.atoms).max(initial=0)
+        index = np.searchsorted(self.atoms, points - slack if strict else points + slack, "left" if strict else "right")
+        total = np.append(0, np.cumsum(self.masses))[index]
+        if self.continuous:
+            total = total + self.continuous(points.ravel()).reshape(points.shape)
+        return np.where(np.isnan(points), np.nan, np.clip(total, 0, 1))[()]
+
+    def quantile(self, probability: float) -> float:
+        """The least x with P(T <= x) >= probability."""
+        number("probability", probability, 0, 1)
+        at = np.searchsorted(self.cdf(self.atoms), probability)
+        if at < len(self.atoms) and self.cdf(self.atoms[at], strict=True) <= probability:
+            return float(self.atoms[at])
+        if not self.continuous:
+            return float(self.atoms[min(at, len(self.atoms) - 1)])
+        reach = 2 * math.sqrt(self.variance / min(probability, 1 - probability))  # By Chebyshev's inequality.
+        return brentq(lambda x: self.cdf(x) - probability, self.mean - reach, self.mean + reach, xtol=1e-13 * reach)
+
+    def distance(self, other: "Law") -> float:
+        """The Kolmogorov-Smirnov distance, on a grid of 1/64 sd and at both sides of every atom."""
+        grids = [law.mean + math.sqrt(law.variance) * np.linspace(-6, 6, 769) for law in (self, other)]
+        jumps = np.concatenate([self.atoms, other.atoms])
+        points = np.concatenate([*grids, jumps])
+        gaps = np.abs(self.cdf(points) - other.cdf(points))
+        nearby = points[gaps.argmax()] + math.sqrt(min(self.variance, other.variance)) * np.linspace(-1, 1, 65) / 64
+        polished = np.abs(self.cdf(nearby) - other.cdf(nearby)).max()
+        return float(
+            np.abs(self.cdf(jumps, strict=True) - other.cdf(jumps, strict=True)).max(initial=max(gaps.max(), polished))
+        )
+
+
+class Normals(NamedTuple):
+    """The distribution function of a weighted sum of normal laws."""
+
+    weights: Array
+    means: Array
+    sds: Array
+
+    def __call__(self, x: Array) -> Array:
+        chunks = np.array_split(x, 1 + x.size * self.means.size // 2**20)
+        return np.concatenate([ndtr((chunk[:, None] - self.means) / self.sds) @ self.weights for chunk in chunks])
+
+
+def merged(points: Array, masses: Array) -> tuple[Array, Array]:
+    """Sorted atoms, with those that differ by rounding joined."""
+    if not points.size:
+        return points, masses
+    order = np.argsort(points)
+    points = points[order]
+    starts = np.flatnonzero(np.diff(points, prepend=-np.inf) > 1e-13 * np.abs(points).max())
+    return points[starts], np.add.reduceat(masses[order], starts)

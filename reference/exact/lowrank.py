@@ -1,0 +1,146 @@
+"""Low-rank coupling: the field h = B xi has a few dimensions, so the trapezoid rule integrates it.
+
+A negative eigenvalue gives an imaginary column of B. Most coordinates enter through a short series in
+their summed cumulants, which costs O(p). The error is the change from a coarser grid and a shorter series.
+"""
+
+import itertools
+import math
+from functools import partial
+
+import numpy as np
+
+from lowsnr.reference.errors import NotConverged, limit_size
+from lowsnr.reference.exact.centre import Centre
+from lowsnr.reference.exact.inversion import Transform, invert
+from lowsnr.reference.exact.law import Law, Moments
+from lowsnr.reference.gram import LowRank
+from lowsnr.reference.inputs import Array
+from lowsnr.reference.problem import Problem
+
+MAX_RANK = 4
+STEP = 0.8  # In standard deviations. On a Gaussian the rule's error is 2 exp(-2 pi^2 / STEP^2).
+
+
+def applies(problem: Problem) -> bool:
+    gram = problem.gram
+    return isinstance(gram, LowRank) and np.count_nonzero(gram.eigenvalues) <= MAX_RANK and gram.diagonal.min() >= 0
+
+
+class _Integral:
+    def __init__(self, problem: Problem) -> None:
+        gram = problem.gram
+        assert isinstance(gram, LowRank)
+        self.centre = Centre.of(problem, gram.diagonal, min(2 + math.ceil(70 / math.log(problem.p + 1)), 16))
+        # Rotate so that the axes of xi are uncoupled to second order.
+        used = gram.eigenvalues != 0
+        root = np.sqrt(self.centre.kappa[2] + 1e-6 / (gram.diagonal + 1 / problem.prior.variance))[:, None]
+        basis, triangle = np.linalg.qr(root * gram.vectors[:, used])
+        strengths, rotation = np.linalg.eigh(triangle * gram.eigenvalues[used] @ triangle.T)
+        kept = np.abs(strengths) > 1e-15
+        self.strengths = strengths[kept]
+        self.columns = basis @ rotation[:, kept] / root * np.sqrt(np.abs(self.strengths))
+        self.units = np.where(self.strengths > 0, 1, 1j)
+        self.ranges = np.array([self._range(problem, k) for k in range(len(self.strengths))])
+
+    def _range(self, problem: Problem, k: int) -> float:
+        """How far xi_k can go: by the least curvature of its log density, or by the prior's support."""
+        if self.strengths[k] < 0:
+            return 8.0
+        (low, high), m = problem.prior.support, self.centre.m
+        column = self.columns[:, k][self.columns[:, k] != 0]
+        bound = 8 + float(np.abs(column) @ np.maximum(m - low, high - m)[self.columns[:, k] != 0])
+        rising = self.columns[:, self.strengths > 0]
+        curvature = 1 - np.linalg.eigvalsh(rising.T * problem.prior.max_variance(self.centre.base) @ rising)[-1]
+        if curvature <= 0 and math.isinf(bound):
+            raise NotConverged("the coupling is too strong for the low-rank integral under an unbounded prior")
+        return min(bound, 8 / math.sqrt(curvature)) if curvature > 0 else bound
+
+    def axes(self, level: int) -> list[Array]:
+        steps = STEP * 0.8**level / np.sqrt(1 - np.minimum(self.strengths, 0))
+        counts = np.ceil(self.ranges * (0.95 + 0.05 * min(level, 1)) / steps)
+        limit_size("the grid of the low-rank integral", np.prod(2 * counts + 1), 2**20)
+        return [step * np.arange(-count, count + 1) for step, count in zip(steps, counts, strict=True)]
+
+    def fields(self, axes: list[Array], which: Array) -> tuple[Array, Array]:
+        """The log of the Gaussian weight of each node, and the field there on some coordinates."""
+        xi = np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(axes)) if axes else np.empty((1, 0))
+        limit_size("the fields of the low-rank integral", len(xi) * len(which), 2**25)
+        cell = sum(math.log((axis[1] - axis[0]) / math.sqrt(2 * math.pi)) for axis in axes)
+        fields = xi * self.units @ self.columns[which].T
+        return cell - np.vecdot(xi, xi) / 2, fields if (self.strengths < 0).any() else fields.real
+
+    def series(self, q: Array, which: Array) -> Array:
+        """Entry [a_1, ..., a_k, b] is the coefficient of xi^a (i t)^b in the summed log generating functions."""
+        order, rank = len(self.centre.kappa) - 1, len(self.strengths)
+        sums = np.zeros((order + 1,) * (rank + 1))
+        for chunk in np.array_split(which, 1 + len(which) // 4096):
+            kappa, variables = self.centre.kappa[:, chunk], np.vstack([self.columns[chunk].T, q[chunk]])
+            powers = np.ones((order + 1, *variables.shape))
+            for r in range(1, order + 1):
+                powers[r] = powers[r - 1] * (variables / r)
+            for a in itertools.product(range(order + 1), repeat=rank):
+                if (room := order + 1 - sum(a)) > 0:
+                    lead = math.prod((powers[r, k] for k, r in enumerate(a)), start=powers[0, 0])
+                    sums[a][:room] += (kappa[sum(a) :] * powers[:room, -1]) @ lead
+        return sums
+
+    def transform(self, q: Array, tolerance: float, t: Array, atoms_only: Array) -> Transform:
+        reach = np.abs(q) * np.abs(t).max() / 2.2 + np.abs(self.columns) @ self.ranges / 2
+        direct = self.centre.too_large_for_series(reach, 1e3 * tolerance) | (atoms_only.any() & (q != 0))
+        sums = self.series(q, np.flatnonzero(~direct))
+        shorter = np.where(np.indices(sums.shape).sum(axis=0) < len(sums) - 1, sums, 0)
+        values = self._on_grid(0, shorter, np.flatnonzero(direct), q, t, atoms_only)[0]
+        for level in range(1, 5):
+            coarse, (values, log_z) = (
+                values,
+                self._on_grid(level, sums, np.flatnonzero(direct), q, t, atoms_only),
+            )
+            if np.abs(values - coarse).max() <= tolerance:
+                break
+        return Transform(values, np.abs(values - coarse), log_z)
+
+    def _on_grid(
+        self, level: int, sums: Array, direct: Array, q: Array, t: Array, atoms_only: Array
+    ) -> tuple[Array, float]:
+        axes = self.axes(level)
+        logs, fields = self.fields(axes, direct)
+        limit_size("the low-rank integral", len(logs) * len(t), 2**25)
+        scale, product = self.centre.product(direct, fields, q, t, atoms_only)
+        for variable in [*(axis * unit for axis, unit in zip(axes, self.units, strict=True)), 1j * t]:
+            sums = np.tensordot(sums, np.vander(variable, len(sums), True), (0, 1))
+        exponent = sums.reshape(len(logs), len(t)) + (logs + scale)[:, None]
+        top = exponent[:, 0].real.max()
+        totals = (np.exp(exponent - top) * product).sum(axis=0)
+        if not totals[0].real > 0:
+            raise NotConverged("the low-rank integral cancelled: the coupling is too strong for it")
+        return totals / totals[0].real, self.centre.log_z + top + math.log(totals[0].real)
+
+    def moments(self, level: int) -> Moments:
+        p = len(self.columns)
+        logs, fields = self.fields(self.axes(level), np.arange(p))
+        total, first, second = logs.astype(complex), [], []
+        for _, x, scale, weights in self.centre.factors(np.arange(p), fields, np.zeros(p), np.zeros(1)):
+            mass, mean, square = np.moveaxis(weights @ x[:, :, None] ** np.arange(3), 2, 0)
+            total += (scale + np.log(mass + 0j)).sum(axis=0)
+            first.append(mean / mass)
+            second.append(square / mass)
+        top = total.real.max()
+        weights = np.exp(total - top)
+        means, norm = np.concatenate(first), weights.sum().real
+        products = (means * weights @ means.T).real / norm
+        np.fill_diagonal(products, (np.concatenate(second) @ weights).real / norm)
+        mean = (means @ weights).real / norm
+        return Moments(self.centre.m + mean, products - np.outer(mean, mean), self.centre.log_z + top + math.log(norm))
+
+
+def law(problem: Problem, q: Array, tolerance: float) -> Law:
+    integral = _Integral(problem)
+    return invert(
+        problem, integral.centre, q, partial(integral.transform, q, tolerance), tolerance, "low-rank integral"
+    )
+
+
+def moments(problem: Problem, level: int) -> Moments:
+    limit_size(f"a covariance matrix for p = {problem.p}", problem.p**2, 2**26)
+    return _Integral(problem).moments(level)

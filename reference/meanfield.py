@@ -1,0 +1,149 @@
+"""The mean-field fixed point u = psi'(c + A u) of (2.7).
+
+The solver iterates (2.7) as written while that contracts quickly, as Remark 2.3 says that it does at high
+temperature. Otherwise it takes Newton steps, cut back until the ELBO rises, which converge at any
+temperature. Either way it stops on the residual of (2.7).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lowsnr.reference import tilt
+from lowsnr.reference.errors import NotConverged
+from lowsnr.reference.gram import Gram
+from lowsnr.reference.inputs import Array, Seed, columns, count, number
+from lowsnr.reference.pieces import compiled
+from lowsnr.reference.prior import Prior
+from lowsnr.reference.problem import Problem
+from lowsnr.reference.spectrum import respond
+
+
+@dataclass(frozen=True, eq=False)
+class MeanField:
+    """The product law of Lemma 2.1. Arrays have the shape of the problem's field."""
+
+    problem: Problem
+    theta: Array
+    """Coordinate i follows the prior's tilt by d_i and theta_i."""
+    mean: Array
+    variance: Array
+    iterations: int
+    residual: float
+
+    @cached_property
+    def elbo(self) -> float | Array:
+        """The objective of (2.6). It is at most log Z, the log of the integral of (2.2)."""
+        problem, theta, u = self.problem, self.theta.T, self.mean.T
+        psi = problem.prior.tilt(problem.d, theta).log_normalizer
+        pull = u * problem.d - problem.gram.times(u)
+        return np.sum(psi + u * (problem.field.T + pull / 2 - theta), axis=-1)
+
+    @property
+    def unique(self) -> bool:
+        """True if this is certified to be the only solution. False means only that there may be others."""
+        return self.problem.temperature < 1
+
+    def sample(self, draws: int, rng: Seed = None) -> Array:
+        """Independent draws from the mean-field posterior, of shape (draws, p)."""
+        problem = self.problem.single("MeanField.sample")
+        return problem.prior.draw((count("draws", draws), problem.p), rng, problem.d, self.theta)
+
+    def __repr__(self) -> str:
+        mean = np.array2string(self.mean, precision=4, threshold=8, edgeitems=2)
+        return f"MeanField(mean={mean}, iterations={self.iterations}, residual={self.residual:.1e})"
+
+
+def mean_field(
+    problem: Problem, start: ArrayLike | None = None, tolerance: float = 1e-10, max_iterations: int = 2000
+) -> MeanField:
+    """Solves (2.7) for each response, to a residual of `tolerance` times the largest |mean| + sd."""
+    field = np.ascontiguousarray(problem.field.T).reshape(-1, problem.p)
+    # Forming X'X costs about as much as p / 50 products with X.
+    gram = problem.gram.compact if 500 * len(field) > problem.p + 400 else problem.gram
+    theta = field
+    if start is not None:
+        theta = field + problem.coupling(columns("start", start, problem.p, "the problem").T)
+    tolerance, max_iterations = number("tolerance", tolerance, 0), count("max_iterations", max_iterations)
+    theta, state, iterations, residual = solve(problem.prior, gram, problem.d, field, theta, tolerance, max_iterations)
+    theta, mean, variance = (rows.T.reshape(problem.field.shape) for rows in (theta, state[1], state[2]))
+    return MeanField(problem, theta, mean, variance, iterations, residual)
+
+
+def solve(
+    prior: Prior,
+    gram: Gram,
+    d: Array,
+    field: Array,
+    theta: Array,
+    tolerance: float = 1e-10,
+    max_iterations: int = 2000,
+) -> tuple[Array, Array, int, float]:
+    """The fixed point for the split Sigma = diag(d) - A, with any d. Each row of `field` is a response.
+
+    Returns theta, the tilts' (log mass, mean, variance), the number of iterations and the residual.
+    """
+    table = prior.table
+    state = tilt.cumulants(table, d, theta)
+    product, previous, slow = gram.times(state[1]), np.inf, False
+    for iteration in range(1, max_iterations + 1):
+        target = field + d * state[1] - product
+        proposed = tilt.cumulants(table, d, target)
+        residual = _residual(state, proposed)
+        if residual <= tolerance:
+            return theta, state, iteration, residual
+        if not np.isfinite(residual):
+            break
+        slow, previous = slow or residual > 0.6 * previous, residual
+        if slow:
+            gram = gram.compact
+            theta, state, product = _newton(prior, gram, d, field, theta, state, product)
+        else:
+            theta, state, product = target, proposed, gram.times(proposed[1])
+    raise NotConverged(
+        f"the residual of (2.7) is {residual:.2g} after {iteration} iterations, above the tolerance {tolerance:g}. "
+        "Check that the gram is positive semidefinite; then raise max_iterations, or scale and centre the columns"
+    )
+
+
+@compiled
+def _residual(state: Array, proposed: Array) -> float:
+    worst = 0.0
+    for row in range(state.shape[1]):
+        gap = size = variance = total = 0.0
+        for i in range(state.shape[2]):
+            change = abs(proposed[1, row, i] - state[1, row, i])
+            gap, total = max(gap, change), total + change
+            size, variance = max(size, abs(state[1, row, i])), max(variance, state[2, row, i])
+        if not np.isfinite(total):
+            return np.inf
+        worst = max(worst, gap / (size + np.sqrt(variance) + 1e-300))
+    return worst
+
+
+def _newton(
+    prior: Prior, gram: Gram, d: Array, field: Array, theta: Array, state: Array, product: Array
+) -> tuple[Array, Array, Array]:
+    """One damped Newton step in theta for each row."""
+
+    def elbo(theta: Array, state: Array, product: Array) -> tuple[Array, Array]:
+        terms = np.array([state[0], state[1] * (field - theta), state[1] * (d * state[1] - product) / 2])
+        return terms.sum(axis=(0, 2)), 1e-14 * np.abs(terms).sum(axis=(0, 2))
+
+    gradient = field + d * state[1] - product - theta
+    variance = np.maximum(state[2], 1e-12 / (d + 1 / prior.variance))
+    step = respond(lambda rows: rows * d - gram.times(rows), variance, gradient, 1e-3)[0]
+    value, rounding = elbo(theta, state, product)
+    for _ in range(60):
+        trial = tilt.cumulants(prior.table, d, theta + step)
+        product = gram.times(trial[1])
+        promised = np.abs(np.vecdot(gradient, trial[1] - state[1]))
+        failed = ~(elbo(theta + step, trial, product)[0] - value >= 1e-4 * promised - rounding)
+        if not failed.any():
+            break
+        step[failed] /= 2
+    else:
+        step[failed] *= 2
+    return theta + step, trial, product

@@ -1,0 +1,64 @@
+"""A prior as the compiled kernels see it: a table with one row for each piece.
+
+A piece is an atom (LOW == HIGH, with log mass HEIGHT) or has, on [LOW, HIGH], the log density
+
+    HEIGHT + SLOPE (z - CENTRE) - PRECISION (z - CENTRE)^2 / 2 + remainder(z).
+
+The remainder is a polynomial, at most WOBBLE in size. Only a law from scipy (FITTED) has one, and only
+such a law takes several rows. They share their PART of the mixture, and its range [FLOOR, CEILING].
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numba
+import numpy as np
+
+from lowsnr.reference.inputs import Array
+
+LOW, HIGH, HEIGHT, CENTRE, SLOPE, PRECISION, FLOOR, CEILING, PART, FITTED, WOBBLE, COEFFICIENTS = range(12)
+TERMS = 16
+
+_options: dict[str, Any] = {"cache": True, "error_model": "numpy", "nogil": True, "fastmath": {"contract"}}
+compiled: Any = numba.njit(**_options)
+# These allocate nothing, so they go without reference counting, which would cost more than their work.
+inlined: Any = numba.njit(**_options, _nrt=False, forceinline=True)
+summing: Any = numba.njit(**_options | {"fastmath": {"contract", "reassoc"}}, _nrt=False, forceinline=True)
+
+
+def piece(
+    low: float,
+    high: float,
+    height: float,
+    centre: float,
+    slope: float = 0.0,
+    precision: float = 0.0,
+    wobble: float = 0.0,
+    coefficients: Sequence[float] = (0.0,) * TERMS,
+) -> Array:
+    return np.array([low, high, height, centre, slope, precision, low, high, 0, 0, wobble, *coefficients])
+
+
+@inlined
+def remainder(table: Array, k: int, z: float) -> float:
+    x = (z - table[k, CENTRE]) * (2 / (table[k, HIGH] - table[k, LOW]))
+    value = 0.0
+    for j in range(TERMS):
+        value = value * x + table[k, COEFFICIENTS + TERMS - 1 - j]
+    return value
+
+
+@inlined
+def log_height(table: Array, k: int, z: float) -> float:
+    """The log density of piece k at z, without its remainder."""
+    offset = z - table[k, CENTRE]
+    return table[k, HEIGHT] + offset * (table[k, SLOPE] - 0.5 * table[k, PRECISION] * offset)
+
+
+@inlined
+def peak(table: Array, k: int, d: float, theta: float, low: float, high: float) -> tuple[float, float]:
+    """Where piece k times exp(theta z - d z^2 / 2) is highest on [low, high], and its log's slope there."""
+    centre, precision = table[k, CENTRE], d + table[k, PRECISION]
+    slope = theta - d * centre + table[k, SLOPE]
+    z = min(max(centre + slope * (1 / max(precision, 1e-150)), low), high)
+    return z, slope - precision * (z - centre)
