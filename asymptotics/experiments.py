@@ -1,0 +1,79 @@
+"""The experiments by name, for sweeps. The checks in this folder call the same functions."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from lowsnr.asymptotics import estimator, posterior
+from lowsnr.asymptotics.measurement import Measure
+from lowsnr.asymptotics.setting import Setting
+
+MAX_FRESH_P = 2**16  # Experiments over fresh data solve at least 128 data sets at once.
+
+
+@dataclass(frozen=True)
+class Experiment:
+    measure: Measure
+    summary: str
+    general_claim: str
+    white_noise_claim: str | None = None
+    """None if no theorem about white noise covers it, so that the general one, with its symmetry, must."""
+    fresh_data: bool = False
+    version: int = 1
+    """Raise it whenever a setting and a seed could give other numbers, so that stored cells are not reused."""
+
+    def claim(self, setting: Setting) -> str:
+        return self.white_noise_claim if setting.white and self.white_noise_claim else self.general_claim
+
+    def checked(self, setting: Setting) -> Setting:
+        """`Setting.checked`, and this experiment's own limit on p."""
+        setting = setting.checked()
+        if self.fresh_data and setting.p > MAX_FRESH_P:
+            raise ValueError(f"p must be at most {MAX_FRESH_P} for an experiment over fresh data, got {setting.p}")
+        return setting
+
+    def outside(self, setting: Setting) -> list[str]:
+        """The claim's hypotheses that the setting breaks."""
+        failures = setting.outside(symmetry=self.white_noise_claim is None)
+        if not self.general_claim.startswith(("theorem", "proposition-3")):
+            return [failure for failure in failures if not failure.startswith("q ") and "symmetric" not in failure]
+        return failures
+
+
+EXPERIMENTS = {
+    "posterior": Experiment(
+        posterior.posterior,
+        "KS distance of the posterior from N(q'u, upsilon_p / (1 - lambda upsilon_p))",
+        "theorem-3.4a",
+        "theorem-3.1a",
+    ),
+    "posterior-explicit": Experiment(
+        posterior.explicit, "the same, centred at q'Psi'(c) / (1 - lambda upsilon_p)", "theorem-3.4a", "theorem-3.1a"
+    ),
+    "mean-field": Experiment(
+        posterior.product,
+        "KS distance of the mean-field posterior from N(q'u, upsilon_p)",
+        "proposition-3.5a",
+        "proposition-3.2a",
+    ),
+    "upsilon": Experiment(posterior.upsilon, "root mean square of upsilon_p - upsilon", "theorem-3.4a", "theorem-3.1a"),
+    "regret": Experiment(posterior.regret, "|delta - q'u|", "proposition-2.4", "proposition-2.4"),
+    "divergence": Experiment(posterior.divergence, "KL(mean field | posterior) / p", "lemma-2.2", "lemma-2.2"),
+    "estimator": Experiment(
+        estimator.estimator,
+        "KS distance of delta, given X and beta*, from the law of (3.8)",
+        "theorem-3.4b",
+        "theorem-3.1b",
+        True,
+    ),
+    "mean-field-estimator": Experiment(
+        partial(estimator.estimator, bayes=False), "the same for q'u", "proposition-3.5b", "proposition-3.2b", True
+    ),
+    "error": Experiment(estimator.error, "KS distance of q'(u - beta*) from N(0, tau^2)", "theorem-4.1a", None, True),
+    "coverage": Experiment(
+        estimator.coverage,
+        "largest gap between the interval's coverage and (4.2), over all levels",
+        "theorem-4.1b",
+        None,
+        True,
+    ),
+}

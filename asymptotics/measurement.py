@@ -1,0 +1,21 @@
+"""What one replicate of an experiment returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lowsnr.asymptotics.setting import Setting
+
+
+@dataclass(frozen=True)
+class Measurement:
+    distance: float
+    error: float
+    """Numerical and Monte Carlo error of this replicate, apart from the spread between replicates."""
+    bound: float
+    """The stated rate, without its constant."""
+    extras: dict[str, float] = field(default_factory=dict)
+
+
+Measure = Callable[[Setting, np.random.Generator], Measurement]
