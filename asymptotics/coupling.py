@@ -23,7 +23,6 @@ from lowsnr.reference.inputs import Array
 
 SIGMAS = 3
 MAX_TERMS = 600
-NUMBERS = 2**16  # Simulated coefficients in one replicate.
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,8 @@ class Batch:
     ) -> "Batch":
         """`coefficients` takes the shape, and a problem on the design, and gives beta*: one row or many."""
         design, prior = setting.build(rng), law(setting.prior)
-        noise = rng.standard_normal((int(np.clip(NUMBERS // setting.p, 128, 4096)), setting.p))
+        rows = (setting.data_sets or 1) * int(np.clip(64 // setting.p, 1, 8))
+        noise = rng.standard_normal((rows, setting.p))
         beta = coefficients(noise.shape, design.problem(prior, noise[0]))
         return Batch(setting, design.problem(prior, design.field(beta, noise), setting.gamma), beta, noise)
 

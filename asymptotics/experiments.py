@@ -1,13 +1,14 @@
 """The experiments by name, for sweeps. The checks in this folder call the same functions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from lowsnr.asymptotics import estimator, posterior
 from lowsnr.asymptotics.measurement import Measure
 from lowsnr.asymptotics.setting import Setting
+from lowsnr.reference.inputs import count
 
-MAX_FRESH_P = 2**16  # Experiments over fresh data solve at least 128 data sets at once.
+MAX_BATCH = 2**24  # Coefficients over all the data sets of a replicate, which are solved at once.
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,12 @@ class Experiment:
         return self.white_noise_claim if setting.white and self.white_noise_claim else self.general_claim
 
     def checked(self, setting: Setting) -> Setting:
-        """`Setting.checked`, and this experiment's own limit on p."""
+        """`Setting.checked`, with `data_sets` checked too, or dropped if this experiment ignores it."""
         setting = setting.checked()
-        if self.fresh_data and setting.p > MAX_FRESH_P:
-            raise ValueError(f"p must be at most {MAX_FRESH_P} for an experiment over fresh data, got {setting.p}")
-        return setting
+        data_sets = count("data_sets", setting.data_sets, 64) if self.fresh_data else None
+        if data_sets and setting.p * data_sets > MAX_BATCH:
+            raise ValueError(f"p times data_sets must be at most {MAX_BATCH}, got {setting.p} times {data_sets}")
+        return replace(setting, data_sets=data_sets)
 
     def outside(self, setting: Setting) -> list[str]:
         """The claim's hypotheses that the setting breaks."""

@@ -74,6 +74,8 @@ class Setting:
     gamma: float = 1.0
     n: str | int | None = "4*p^2"
     """The rows of a white-noise design: a number, or a rule in p."""
+    data_sets: int | None = 1024
+    """How many data sets one replicate simulates, in an experiment over fresh data. Small p gets more."""
 
     def checked(self) -> "Setting":
         """The same setting, less what its design ignores. Raises ValueError, naming the key, if it is impossible."""
