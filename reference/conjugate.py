@@ -9,7 +9,7 @@ move does not change, so the move is exact. Under a normal prior one sweep gives
 import numpy as np
 from numpy.random import Generator
 
-from lowsnr.reference.gibbs import redraw
+from lowsnr.reference.gibbs import FACTS, redraw
 from lowsnr.reference.inputs import Array
 from lowsnr.reference.pieces import (
     CEILING,
@@ -67,8 +67,8 @@ def conjugate_sweep(
     """One sweep of every chain. ridges[j, part] is the prior's assumed precision, which only aims the lines."""
     p, chains = state.shape
     lines, pulls, stiffness = np.empty((p, p)), np.empty((p, p)), np.empty(p)
-    free, ridge, work = np.empty(p, np.int64), np.empty(p), np.empty((2, len(table)))
-    d, theta, bounds, value, label = np.empty(1), np.empty(1), np.empty(2), np.empty(1), np.empty(1, np.int32)
+    free, ridge, facts = np.empty(p, np.int64), np.empty(p), np.empty((len(table) + 1, FACTS))
+    theta, value, label = np.empty(1), np.empty(1), np.empty(1, np.int32)
     pull, gradient = np.dot(gram, state), np.empty(p)
     for c in range(chains):
         aiming = c == 0 or ridges.shape[1] > 1  # With one part, every chain has the same lines.
@@ -87,10 +87,9 @@ def conjugate_sweep(
                 if v != 0:
                     ends = (table[k, FLOOR] - state[j, c]) / v, (table[k, CEILING] - state[j, c]) / v
                     back, forth = max(back, min(ends)), min(forth, max(ends))
-            d[0] = max(curvature, 0.0)
-            theta[0] = slope + d[0] * state[i, c]
-            bounds[0], bounds[1] = state[i, c] + back, state[i, c] + forth
-            redraw(table, d, theta, bounds, rng, work, value, label)
+            d = max(curvature, 0.0)
+            theta[0] = slope + d * state[i, c]
+            redraw(table, d, theta, state[i, c] + back, state[i, c] + forth, rng, facts, value, label)
             step, gain = value[0] - state[i, c], 0.0
             for j in free[:size]:
                 if table[labels[j, c], FITTED]:

@@ -18,12 +18,12 @@ from lowsnr.reference.inputs import Array
 
 LOW, HIGH, HEIGHT, CENTRE, SLOPE, PRECISION, FLOOR, CEILING, PART, FITTED, WOBBLE, COEFFICIENTS = range(12)
 TERMS = 16
+LANES = 32  # Kernels work on this many values at once, in loops that compile to vector instructions.
 
 _options: dict[str, Any] = {"cache": True, "error_model": "numpy", "nogil": True, "fastmath": {"contract"}}
 compiled: Any = numba.njit(**_options)
 # These allocate nothing, so they go without reference counting, which would cost more than their work.
 inlined: Any = numba.njit(**_options, _nrt=False, forceinline=True)
-summing: Any = numba.njit(**_options | {"fastmath": {"contract", "reassoc"}}, _nrt=False, forceinline=True)
 
 
 def piece(
@@ -37,6 +37,18 @@ def piece(
     coefficients: Sequence[float] = (0.0,) * TERMS,
 ) -> Array:
     return np.array([low, high, height, centre, slope, precision, low, high, 0, 0, wobble, *coefficients])
+
+
+@inlined
+def exp(x: float) -> float:
+    """exp(x) for x < 700, to rounding. A call to the library's would keep a loop from being vectorised."""
+    shifted = x * 1.4426950408889634 + 6755399441055744.0  # Adding 1.5 * 2^52 rounds to a whole number.
+    n = shifted - 6755399441055744.0
+    r = x - n * 0.6931471803691238 - n * 1.9082149292705877e-10  # log 2, in two parts.
+    y = 1 / 40320 + r * (1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800 + r * (1 / 479001600))))
+    y = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * y)))))))
+    power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
+    return y * power if x > -708 else 0.0
 
 
 @inlined

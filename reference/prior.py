@@ -191,8 +191,7 @@ class Prior:
         limit_size("this tilt", (order + 2) * math.prod(shape))
         if d.shape != shape[len(shape) - d.ndim :]:
             d = np.broadcast_to(d, shape)
-        fields = _flat(theta, shape).reshape(-1, max(d.size, 1))
-        return tilt.cumulants(self.table, _flat(d, d.shape), fields, max(order, 2)).reshape(max(order, 2) + 1, *shape)
+        return tilt.cumulants(self.table, _flat(d, d.shape), _flat(theta, shape).reshape(shape), max(order, 2))
 
     def rule(self, d: ArrayLike = 0.0, theta: ArrayLike = 0.0, nodes: int = NODES) -> tuple[Array, Array]:
         """Quadrature nodes and probabilities of each tilt, along a new last axis."""
@@ -204,8 +203,11 @@ class Prior:
     def draw(self, shape: int | tuple[int, ...], rng: Seed = None, d: ArrayLike = 0.0, theta: ArrayLike = 0.0) -> Array:
         """Independent draws from the prior, or from its tilts."""
         limit_size(f"an array of draws of shape {shape}", np.prod(shape, dtype=float))
-        d, theta = _flat(finite("d", d, 0), shape), _flat(finite("theta", theta), shape)
-        return gibbs.independent(self.table, d, theta, np.random.default_rng(rng))[0].reshape(shape)
+        d, theta = finite("d", d, 0), np.broadcast_to(finite("theta", theta), shape)
+        if d.shape != theta.shape[theta.ndim - d.ndim :]:
+            d = np.broadcast_to(d, shape)
+        columns = theta.reshape(-1, d.size).T.copy()
+        return gibbs.independent(self.table, _flat(d, d.shape), columns, np.random.default_rng(rng))[0].T.reshape(shape)
 
     def max_variance(self, d: ArrayLike) -> Array:
         """A bound on psi'' over all theta. For a mixture with an unbounded part it comes from a search."""

@@ -13,11 +13,11 @@ from lowsnr.reference.errors import NotConverged, limit_size
 from lowsnr.reference.gibbs import dense_sweeps, factored_sweeps, independent
 from lowsnr.reference.gram import Dense
 from lowsnr.reference.inputs import Array, Seed, count
-from lowsnr.reference.pieces import CEILING, FITTED, FLOOR, PART, PRECISION
+from lowsnr.reference.pieces import CEILING, FITTED, FLOOR, LANES, PART, PRECISION
 from lowsnr.reference.problem import Problem
 from lowsnr.reference.spectrum import extremes
 
-CHAINS = 32
+CHAINS = LANES
 WINDOW = 32
 AGREEMENT = 0.125  # The share of variance between chains. Independent draws give 1 / WINDOW.
 MAX_STRIDE = 4096
@@ -85,10 +85,8 @@ class Chains:
         """Draws from the prior, pushed from far one way to far the other along the slowest direction."""
         prior = self.problem.prior
         width = np.ptp(prior.rule(nodes=8)[0])
-        theta = np.outer(direction, np.linspace(-8, 8, CHAINS) / width).ravel()
-        self.state, self.labels = (
-            a.reshape(-1, CHAINS) for a in independent(prior.table, np.zeros(1), theta, self.rng)
-        )
+        theta = np.outer(direction, np.linspace(-8, 8, CHAINS) / width)
+        self.state, self.labels = independent(prior.table, np.zeros(len(theta)), theta, self.rng)
 
     def _warm_up(self) -> None:
         problem, prior = self.problem, self.problem.prior

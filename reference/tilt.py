@@ -16,15 +16,16 @@ from lowsnr.reference.errors import limit_size
 from lowsnr.reference.inputs import Array
 from lowsnr.reference.pieces import (
     HIGH,
+    LANES,
     LOW,
     PRECISION,
     WOBBLE,
     compiled,
+    exp,
     inlined,
     log_height,
     peak,
     remainder,
-    summing,
 )
 
 DEPTH = 37.0
@@ -45,115 +46,133 @@ def hermite(order: int) -> Array:
     return np.array(hermegauss(order // 2 + 1))
 
 
-@inlined
-def _exp(x: float) -> float:
-    """exp(x) on [-40, 2], to a relative 1e-13. Unlike the library's, it compiles to vector instructions."""
-    x = x * (1 / 128) + 0.125
-    y = 1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x * (1 / 362880 + x * (1 / 3628800))))
-    y = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * y)))))
-    for _ in range(7):
-        y *= y
-    return y * math.exp(-16.0)
+# Rows of the kernels' scratch space. Each holds one number for each lane.
+D, THETA, UPPER, UNIT, ORIGIN, OWN, SHIFT, SCALE, SLOPE, LEFT, WIDTH, MASS, MEAN, SUM, ROWS = range(15)
 
 
 @inlined
-def _fill(
-    table: Array, d: float, theta: float, upper: float, window: Array, normal: Array, z: Array, w: Array
-) -> tuple[int, float, float]:
-    """Writes a rule for the tilt below `upper`. Returns its size, its origin and the log of its unit."""
-    best, origin, own = -np.inf, 0.0, 0.0
+def _fill(table: Array, window: Array, normal: Array, s: Array, z: Array, w: Array) -> int:
+    """Writes a rule for each lane's tilt below UPPER, and returns its size.
+
+    Nodes are offsets from ORIGIN, and weights are in units of exp(UNIT).
+    """
+    for c in range(LANES):
+        s[UNIT, c] = -np.inf
     for k in range(len(table)):
-        low, high = table[k, LOW], min(table[k, HIGH], upper)
-        top = peak(table, k, d, theta, low, high)[0]
-        height = log_height(table, k, top)
-        total = height + top * (theta - 0.5 * d * top)
-        if low <= high and total > best:
-            best, origin, own = total, top, height
+        for c in range(LANES):
+            low, high = table[k, LOW], min(table[k, HIGH], s[UPPER, c])
+            top = peak(table, k, s[D, c], s[THETA, c], low, high)[0]
+            own = log_height(table, k, top)
+            height = own + top * (s[THETA, c] - 0.5 * s[D, c] * top)
+            if (low <= high) & (height > s[UNIT, c]):
+                s[UNIT, c], s[ORIGIN, c], s[OWN, c] = height, top, own
     size = 0
     for k in range(len(table)):
-        low, high = table[k, LOW], min(table[k, HIGH], upper)
-        if low > high:
-            continue
-        top, slope = peak(table, k, d, theta, low, high)
-        shift, precision = top - origin, d + table[k, PRECISION]
-        gap = log_height(table, k, top) - own + shift * (theta - 0.5 * d * (top + origin))
-        scale = 1.0 if gap == 0 else math.exp(gap)
+        for c in range(LANES):
+            low, high, d, theta = table[k, LOW], min(table[k, HIGH], s[UPPER, c]), s[D, c], s[THETA, c]
+            top, s[SLOPE, c] = peak(table, k, d, theta, low, high)
+            s[SHIFT, c], s[LEFT, c], s[WIDTH, c] = top - s[ORIGIN, c], top - low, high - top
+            gap = log_height(table, k, top) - s[OWN, c] + s[SHIFT, c] * (theta - 0.5 * d * (top + s[ORIGIN, c]))
+            s[SCALE, c] = exp(gap) if low <= high else 0.0
         if table[k, LOW] == table[k, HIGH]:
-            z[size], w[size] = shift, scale
+            for c in range(LANES):
+                z[size, c], w[size, c] = s[SHIFT, c], s[SCALE, c]
             size += 1
-        elif normal.size and low == -np.inf and high == np.inf:
-            sd = 1 / math.sqrt(precision)
+        elif normal.size and table[k, LOW] == -np.inf and table[k, HIGH] == np.inf:
+            for c in range(LANES):
+                s[WIDTH, c] = 1 / math.sqrt(s[D, c] + table[k, PRECISION])
             for j in range(normal.shape[1]):
-                z[size], w[size] = shift + sd * normal[0, j], scale * sd * normal[1, j]
+                for c in range(LANES):
+                    z[size, c] = s[SHIFT, c] + s[WIDTH, c] * normal[0, j]
+                    w[size, c] = s[SCALE, c] * s[WIDTH, c] * normal[1, j]
                 size += 1
         else:
-            root = math.sqrt(slope * slope + 2 * DEPTH * precision)
-            left = min(top - low, 2 * DEPTH / abs(root + slope))
-            width = left + min(high - top, 2 * DEPTH / abs(root - slope))
-            nodes, weights = z[size:], w[size:]
-            for j in range(window.shape[1]):
-                t = width * window[0, j] - left
-                nodes[j] = shift + t
-                weights[j] = scale * width * window[1, j] * _exp(t * (slope - 0.5 * precision * t))
-            if table[k, WOBBLE] > 0:
-                for j in range(window.shape[1]):
-                    weights[j] *= _exp(remainder(table, k, origin + nodes[j]))
+            _fill_window(table, k, window, s, z[size:], w[size:])
             size += window.shape[1]
-    return size, origin, best
+    return size
 
 
-@summing
-def _centre(z: Array, w: Array, size: int) -> tuple[float, float]:
-    mass = first = 0.0
-    for j in range(size):
-        mass += w[j]
-        first += w[j] * z[j]
-    return mass, first / mass
+@inlined
+def _fill_window(table: Array, k: int, window: Array, s: Array, z: Array, w: Array) -> None:
+    precision = table[k, PRECISION]
+    for c in range(LANES):
+        slope = s[SLOPE, c]
+        root = math.sqrt(slope * slope + 2 * DEPTH * (s[D, c] + precision))
+        s[LEFT, c] = max(min(s[LEFT, c], 2 * DEPTH / abs(root + slope)), 0.0)
+        s[WIDTH, c] = s[LEFT, c] + min(s[WIDTH, c], 2 * DEPTH / abs(root - slope))
+    for j in range(window.shape[1]):
+        node, weight = window[0, j], window[1, j]
+        for c in range(LANES):
+            t = s[WIDTH, c] * node - s[LEFT, c]
+            z[j, c] = s[SHIFT, c] + t
+            w[j, c] = s[SCALE, c] * s[WIDTH, c] * weight * exp(t * (s[SLOPE, c] - 0.5 * (s[D, c] + precision) * t))
+        if table[k, WOBBLE] > 0:
+            for c in range(LANES):
+                w[j, c] *= exp(min(remainder(table, k, s[ORIGIN, c] + z[j, c]), 1.0))
 
 
-@summing
-def _raise(z: Array, w: Array, size: int, mean: float, again: bool) -> float:
-    """Multiplies each weight by its deviation, or by the square the first time, and sums."""
-    total = 0.0
-    for j in range(size):
-        deviation = z[j] - mean
-        w[j] *= deviation if again else deviation * deviation
-        total += w[j]
-    return total
+@inlined
+def _load(s: Array, d: Array, theta: Array, upper: Array, start: int) -> int:
+    """Puts the next values in the lanes, and returns how many there are. d repeats along theta."""
+    count, i = min(LANES, len(theta) - start), start % len(d)
+    for c in range(count):
+        s[D, c], s[THETA, c], s[UPPER, c] = d[i], theta[start + c], upper[start + c] if upper.size else np.inf
+        i = i + 1 if i + 1 < len(d) else 0
+    return count
 
 
 @compiled
 def _moments(table: Array, d: Array, theta: Array, upper: Array, window: Array, normal: Array, out: Array) -> None:
-    z = np.empty(len(table) * window.shape[1])
-    w = np.empty_like(z)
-    for row in range(theta.shape[0]):
-        for i in range(theta.shape[1]):
-            bound = upper[row] if upper.size else np.inf
-            size, origin, unit = _fill(table, d[i], theta[row, i], bound, window, normal, z, w)
-            mass, mean = _centre(z, w, size)
-            out[0, row, i], out[1, row, i], out[2, row, i] = unit, mass, origin + mean
-            for order in range(2, len(out) - 1):
-                out[order + 1, row, i] = _raise(z, w, size, mean, order > 2) / mass
+    """Writes the unit, the mass, the mean and then the central moments."""
+    s = np.zeros((ROWS, LANES))
+    z, w = np.empty((len(table) * window.shape[1], LANES)), np.empty((len(table) * window.shape[1], LANES))
+    for start in range(0, len(theta), LANES):
+        count = _load(s, d, theta, upper, start)
+        size = _fill(table, window, normal, s, z, w)
+        for c in range(LANES):
+            s[MASS, c] = s[MEAN, c] = 0.0
+        for j in range(size):
+            for c in range(LANES):
+                s[MASS, c] += w[j, c]
+                s[MEAN, c] += w[j, c] * z[j, c]
+        for c in range(LANES):
+            s[MEAN, c] /= s[MASS, c]
+        for c in range(count):
+            out[0, start + c], out[1, start + c], out[2, start + c] = s[UNIT, c], s[MASS, c], s[ORIGIN, c] + s[MEAN, c]
+        for order in range(2, len(out) - 1):
+            for c in range(LANES):
+                s[SUM, c] = 0.0
+            for j in range(size):
+                for c in range(LANES):
+                    deviation = z[j, c] - s[MEAN, c]
+                    w[j, c] *= deviation * deviation if order == 2 else deviation
+                    s[SUM, c] += w[j, c]
+            for c in range(count):
+                out[order + 1, start + c] = s[SUM, c] / s[MASS, c]
 
 
 @compiled
 def _rules(table: Array, d: Array, theta: Array, window: Array, nodes: Array, weights: Array) -> None:
-    for i in range(len(d)):
-        origin = _fill(table, d[i], theta[i], np.inf, window, window[:0], nodes[i], weights[i])[1]
-        for j in range(nodes.shape[1]):
-            nodes[i, j] += origin
+    s, z, w = np.zeros((ROWS, LANES)), np.empty((nodes.shape[1], LANES)), np.empty((nodes.shape[1], LANES))
+    for start in range(0, len(theta), LANES):
+        count = _load(s, d, theta, d[:0], start)
+        size = _fill(table, window, window[:0], s, z, w)
+        for c in range(count):
+            for j in range(size):
+                nodes[start + c, j], weights[start + c, j] = s[ORIGIN, c] + z[j, c], w[j, c]
 
 
-_UNBOUNDED = np.empty(0)
+_NONE = np.empty(0)
 
 
-def cumulants(table: Array, d: Array, theta: Array, order: int = 2, upper: Array = _UNBOUNDED) -> Array:
+def cumulants(table: Array, d: Array, theta: Array, order: int = 2, upper: Array = _NONE) -> Array:
     """Entry 0 is the log of the tilt's mass, and entry r its cumulant of order r.
 
-    theta is a matrix. d has one value for each of its columns, and `upper`, if given, one for each row.
+    d repeats along the flattened theta. `upper`, if given, cuts each tilt off at a point.
     """
-    out = np.empty((order + 2, *theta.shape))
-    _moments(table, d, theta, upper, legendre(NODES if order <= 8 else 2 * NODES), hermite(order), out)
+    out = np.empty((order + 2, theta.size))
+    window, normal = legendre(NODES if order <= 8 else 2 * NODES), hermite(order)
+    _moments(table, d, theta.ravel(), upper, window, normal[:0] if upper.size else normal, out)
     kappa = out[1:]
     np.log(kappa[0], out=kappa[0])
     kappa[0] += out[0]
@@ -162,7 +181,7 @@ def cumulants(table: Array, d: Array, theta: Array, order: int = 2, upper: Array
         for r in range(4, order + 1):
             for j in range(2, r - 1):
                 kappa[r] -= math.comb(r - 1, j - 1) * kappa[j] * central[r - j]
-    return kappa
+    return kappa.reshape(order + 1, *theta.shape)
 
 
 def on_atom(table: Array, nodes: int = NODES) -> Array:
