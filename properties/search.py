@@ -1,0 +1,33 @@
+"""How long Hypothesis searches, and what keeps its examples a function of the seed alone."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis.internal.conjecture.providers import HypothesisProvider
+
+EXAMPLES = {"quick": 50, "full": 1000}
+HUNT = 4
+
+
+def hunt(check: Any) -> Any:
+    """Gives more examples to a check that steers them with `hypothesis.target`."""
+    check.effort = HUNT
+    return check
+
+
+def configure(check: Callable[..., None], scale: str, patch: pytest.MonkeyPatch) -> None:
+    """Sets up one check until `patch` is undone. A settings profile would also reach the user's own tests."""
+    chosen = settings(
+        settings.get_profile("default"),
+        max_examples=EXAMPLES[scale] * getattr(check, "effort", 1),
+        database=None,
+        deadline=None,
+        phases=set(Phase) - {Phase.explain},
+        report_multiple_bugs=False,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    patch.setattr(check, "_hypothesis_internal_use_settings", chosen, raising=False)
+    # Hypothesis mixes in the literals of whichever local modules are imported, and has no switch for it.
+    patch.setattr(HypothesisProvider, "_maybe_draw_constant", lambda *_, **__: None, raising=False)
