@@ -5,8 +5,8 @@ import importlib.util
 import io
 import json
 import os
-import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from lowsnr.harness.results import Result, UsageError
 
 CONFORMANCE = "lowsnr.harness.conformance"
 SUITES = ("lowsnr.asymptotics", CONFORMANCE, "lowsnr.properties")
+LOG_EVERY = 5.0  # Seconds.
 
 
 def cores() -> int:
@@ -37,7 +38,7 @@ def run(suites: Sequence[str], options: Sequence[str], workers: int) -> list[Res
         arguments += ["--assert=plain", "--tb=short", "-p", "no:cacheprovider", "-p", "lowsnr.harness.plugin"]
         if workers > 1:
             arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--dist=worksteal"]
-        with contextlib.redirect_stdout(log), contextlib.closing(gatherer.bar):
+        with contextlib.redirect_stdout(log), contextlib.closing(gatherer.progress):
             status = pytest.main([*arguments, *options, *folders], plugins=[gatherer])
     if gatherer.interrupted:
         raise KeyboardInterrupt
@@ -50,24 +51,40 @@ def run(suites: Sequence[str], options: Sequence[str], workers: int) -> list[Res
     return gatherer.results
 
 
+class _Progress:
+    """A bar in a terminal. In a log, a plain line now and then."""
+
+    def __init__(self) -> None:
+        # A copy of stderr, since pytest captures the original while a check runs.
+        self.stream = os.fdopen(os.dup(2), "w", encoding="utf-8")
+        self.bar = tqdm(file=self.stream, unit="check", desc="checking", leave=False, disable=not self.stream.isatty())
+        self.started = self.shown = time.monotonic()
+
+    def show(self, done: int) -> None:
+        self.bar.update()
+        if self.bar.disable and (now := time.monotonic()) > self.shown + LOG_EVERY:
+            print(f"checked {done} of {self.bar.total} in {now - self.started:.0f} s", file=self.stream, flush=True)
+            self.shown = now
+
+    def close(self) -> None:
+        self.bar.close()
+        self.stream.close()
+
+
 class _Gatherer:
     """A pytest plugin that keeps each result and shows progress."""
 
     def __init__(self) -> None:
         self.results: list[Result] = []
         self.broken = self.interrupted = False
-        # A copy of stderr, since pytest captures the original while a check runs.
-        stream = os.fdopen(os.dup(2), "w", encoding="utf-8")
-        self.bar = tqdm(
-            file=stream, unit="check", desc="checking", leave=False, mininterval=0.2 if sys.stderr.isatty() else 10
-        )
+        self.progress = _Progress()
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self.bar.reset(len(session.items))
+        self.progress.bar.total = len(session.items)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
-        self.bar.total = len(ids)
+        self.progress.bar.total = len(ids)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self.broken |= report.failed
@@ -79,6 +96,6 @@ class _Gatherer:
         stored = dict(report.user_properties).get(RESULT_PROPERTY)
         if stored and report.when == "call":
             self.results.append(json.loads(str(stored)))
-            self.bar.update()
+            self.progress.show(len(self.results))
         else:
             self.broken |= report.failed  # A worker died, or a check failed outside its own body.

@@ -1,13 +1,23 @@
 """Check the paper and the reference, or test your own implementation."""
 
 import argparse
+import math
 import os
 from pathlib import Path
 
-from lowsnr.harness.results import UsageError, document, dumps, exit_status
+from lowsnr.harness.adapters import BUILT_IN
+from lowsnr.harness.results import Result, UsageError, document, dumps, exit_status
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    subject = parser.add_mutually_exclusive_group()
+    subject.add_argument(
+        "--implementation", metavar="TARGET", help=f"MODULE:NAME, FILE.py:NAME or one of {', '.join(BUILT_IN)}"
+    )
+    subject.add_argument("--command", metavar='"PROGRAM ARGS"', help="a program that answers lines of JSON")
+    parser.add_argument(
+        "--timeout", type=float, metavar="SECONDS", help="for one call of it (default: 60, and 240 at full scale)"
+    )
     parser.add_argument("--scale", choices=["quick", "full"], default="quick", help="default: quick")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     parser.add_argument("--workers", type=int, metavar="N", help="processes (default: one a core, up to 8)")
@@ -21,22 +31,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from lowsnr.cli import session, table
 
-    if args.workers is not None and args.workers < 1:
-        raise UsageError(f"--workers must be at least 1, got {args.workers}")
-    for path in filter(None, (args.json, args.html, args.junit)):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise UsageError(f"cannot write to {path}")
-    options = [f"--lowsnr-seed={args.seed}", f"--lowsnr-scale={args.scale}"]
-    options += [f"--lowsnr-claim={prefix}" for prefix in args.claim or ()]
-    options += [f"--lowsnr-check={check}" for check in args.check or ()]
-    options += [f"--junitxml={args.junit}"] if args.junit else []
-    workers = args.workers or (1 if args.check else min(session.cores(), 8))
-    results = session.run(session.SUITES, options, workers)
+    _validate(args)
+    outside = bool(args.implementation or args.command)
+    few = args.check or (
+        args.claim and args.scale == "quick" and not outside
+    )  # Workers would cost more than they save.
+    workers = args.workers or (1 if few else min(session.cores(), 8))
+    results = session.run([session.CONFORMANCE] if outside else session.SUITES, _options(args), workers)
     if not results:
         asked = ", ".join([*(args.claim or ()), *(args.check or ())])
-        raise UsageError(f"no check matches {asked}. Claims look like theorem-3.4a, lemma-A.9 or figure-2")
-    stored = document(results, seed=args.seed, scale=args.scale)
+        examples = "sample, mean_field or tilt" if outside else "theorem-3.4a, lemma-A.9 or figure-2"
+        raise UsageError(f"no check matches {asked}. Claims look like {examples}")
+    about = {"implementation": _name(results)} if outside else {}
+    stored = document(results, seed=args.seed, scale=args.scale, **about)
     if args.json:
         args.json.write_text(dumps(stored), encoding="utf-8")
     print(table.render(stored))
@@ -45,3 +52,32 @@ def run(args: argparse.Namespace) -> int:
 
         write_page(stored, args.html)
     return exit_status(results)
+
+
+def _validate(args: argparse.Namespace) -> None:
+    if args.workers is not None and args.workers < 1:
+        raise UsageError(f"--workers must be at least 1, got {args.workers}")
+    if args.timeout is not None and not 0 < args.timeout < math.inf:
+        raise UsageError(f"--timeout must be a positive number of seconds, got {args.timeout}")
+    for name in ("implementation", "command"):
+        if getattr(args, name) == "":
+            raise UsageError(f"--{name} is empty")
+    for path in filter(None, (args.json, args.html, args.junit)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise UsageError(f"cannot write to {path}")
+
+
+def _options(args: argparse.Namespace) -> list[str]:
+    given = [(name, getattr(args, name)) for name in ("seed", "scale", "implementation", "command", "timeout")]
+    given += [(name, value) for name in ("claim", "check") for value in getattr(args, name) or ()]
+    options = [f"--lowsnr-{name}={value}" for name, value in given if value is not None]
+    return options + ([f"--junitxml={args.junit}"] if args.junit else [])
+
+
+def _name(results: list[Result]) -> str:
+    """What the implementation calls itself."""
+    for result in results:
+        if "could_not_start" in result["evidence"]:
+            raise UsageError(result["evidence"]["could_not_start"])
+    return results[0]["evidence"]["implementation"]

@@ -9,7 +9,7 @@ import hypothesis
 import pytest
 
 from lowsnr.harness.claims import Inconclusive, Refuted, Run, running, stable_seed
-from lowsnr.harness.plugin import RESULT_PROPERTY, check_id
+from lowsnr.harness.plugin import RESULT_PROPERTY, check_id, chosen
 from lowsnr.harness.results import Result, plain
 
 
@@ -28,6 +28,8 @@ def judged(item: pytest.Function, mark: pytest.Mark) -> Generator[None, object, 
     item.user_properties.append((RESULT_PROPERTY, json.dumps(result)))
     if result["verdict"] == result["expected"]:
         return None
+    if ending and result["verdict"] != "skipped":
+        ending.add_note(f"replay: {result['replay']}")
     raise ending or pytest.fail.Exception(f"this {result['role']} should be refuted, but it holds")
 
 
@@ -46,11 +48,16 @@ def _result(item: pytest.Function, mark: pytest.Mark, run: Run, ending: BaseExce
         "statement": " ".join((inspect.getdoc(item.function) or "").split("\n\n")[0].split()),
         "erratum": mark.kwargs["erratum"],
         "message": message,
-        "replay": shlex.join(
-            ["lowsnr", "verify", f"--seed={run.seed}", f"--scale={run.scale}", f"--check={run.check}"]
-        ),
+        "replay": _replay(item.config, run),
         "evidence": plain(run.evidence),
     }
+
+
+def _replay(config: pytest.Config, run: Run) -> str:
+    words = ["lowsnr", "verify", f"--seed={run.seed}", f"--scale={run.scale}", f"--check={run.check}"]
+    if choice := chosen(config):
+        words += [f"--{choice.kind}={choice.text}"] + ([f"--timeout={choice.timeout:g}"] if choice.timeout else [])
+    return shlex.join(words)
 
 
 def _verdict(ending: BaseException | None) -> str:

@@ -1,0 +1,174 @@
+"""Statistics of a sampler's draws that have mean 0 under the posterior, at any p and under any prior.
+
+Most rest on one identity. If f(beta_i) has its mean under the full conditional taken off, then its product with
+any function of the other coordinates has mean 0. At p <= 2 and at low rank, exact moments are compared as well.
+"""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import eval_hermitenorm, ndtri
+
+from lowsnr.harness.conformance.cases import MEDIUM, Case
+from lowsnr.harness.conformance.conditional import Placed, place
+from lowsnr.harness.sequential import Score
+from lowsnr.reference import moments, projection
+
+BATCHES = 8
+FIRST_DRAW = "in the first draw of each call, "
+
+_LOWER = np.array([0, 1e-5, 1e-4, 1e-3, 0.004, 0.015, 0.04, 0.08, 0.14, 0.22, 0.31, 0.4])
+_EDGES = np.r_[_LOWER, 0.5, 1 - _LOWER[::-1]]
+_WIDTHS = np.diff(_EDGES)
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    """A function of the quantile's bin, given mean 0 and variance 1."""
+    centred = values - _WIDTHS @ values
+    return centred / np.sqrt(_WIDTHS @ centred**2)
+
+
+_MIDDLES = _EDGES[:-1] + _WIDTHS / 2
+_SHAPES = {
+    name: _standardised(eval_hermitenorm(degree, np.clip(ndtri(_MIDDLES), -3.3, 3.3)))
+    for degree, name in enumerate(("position", "spread", "skewness", "tail weight"), 1)
+}
+_TAILS = {level: np.minimum(_MIDDLES, 1 - _MIDDLES) < level for level in (0.015, 1e-3, 1e-4, 1e-5)}
+
+
+class Exact(NamedTuple):
+    """The posterior mean and variance along each row of `directions`."""
+
+    directions: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+
+
+@functools.lru_cache(maxsize=1)
+def exact(case: Case) -> Exact | None:
+    q = case.directions
+    if case.p <= 2:
+        mean, covariance, _ = moments(case.exact)
+        return Exact(q, q @ mean, np.vecdot(q @ covariance, q))
+    if case.low_rank:
+        law = projection(case.exact, q[0], 1e-6)
+        return Exact(q, np.array([law.mean]), np.array([law.variance]))
+    return None
+
+
+class Call:
+    """The draws of one call, set against their full conditionals."""
+
+    def __init__(self, case: Case, draws: np.ndarray, rng: Generator) -> None:
+        self.case, self.draws = case, draws
+        self.pull = draws @ case.coupling
+        theta = case.field + self.pull
+        self.placed: Placed = place(case.prior, case.d, theta, draws, rng)
+        _, self.mean, self.variance = case.prior.cumulants(case.d, theta, 2)
+        self.residual = draws - self.mean
+        # The mean-field posterior only sets units, so no statistic's mean depends on it.
+        self.unit = np.sqrt(case.solution.variance + 1e-6 * case.prior.variance)
+        self.position = (draws - case.solution.mean) / self.unit
+
+    def scores(self) -> list[Score]:
+        bins = np.searchsorted(_EDGES[1:-1], self.placed.quantile)
+        spread = _SHAPES["spread"][bins]
+        groups = self._parameters(spread), self._coordinates(bins), self._dependence(spread), self._exact()
+        return [score for group in groups for score in group]
+
+    def _score(self, label: str, values: np.ndarray, variance: object = None, **more: object) -> Score:
+        """From a value for each draw. Without a known variance, the statistic must be no rare event."""
+        variance = values.var(axis=0) if variance is None else variance
+        return Score(label, batched(values).mean(axis=1), np.divide(variance, len(values)), **more)  # type: ignore[call-overload, arg-type]
+
+    def _parameters(self, spread: np.ndarray) -> Iterator[Score]:
+        """The pseudo-likelihood's scores for a relative error in each input, which pool all coordinates."""
+        case, residual = self.case, self.residual
+        fields, couplings = case.field * residual, self.pull * residual
+        lengths = -case.d / 2 * (residual * (self.draws + self.mean) - self.variance)
+        terms = {"noise variance": -(fields + couplings + lengths), "couplings": couplings, "fields": fields}
+        terms["diagonal of the gram"] = lengths
+        totals = {"the spread": spread.mean(axis=1)}
+        for name, term in terms.items():
+            slope = float(np.vdot(term, term)) / len(term)
+            total = totals[f"the score for the {name}"] = term.sum(axis=1)
+            # Rounding is no evidence, which matters where an input has no effect at all.
+            variance = max(total.var(), 1e-6)
+            yield self._score(f"the score for the {name}", total, variance, slope=slope, parameter=name)
+        for name, total in totals.items() if case.p >= MEDIUM else ():
+            yield Score(FIRST_DRAW + name, total[:1], max(total.var(), 1e-6), autocorrelated=False)
+
+    def _both(self, name: str, batches: np.ndarray, variance: np.ndarray) -> Iterator[Score]:
+        """For each coordinate, and pooled. `batches` holds batch means of a feature with this variance."""
+        variance = variance / len(self.draws)
+        yield Score(f"the {name} of coordinate {{}}, against its full conditional", batches, variance)
+        label = f"the {name} of all coordinates, against their full conditionals"
+        yield Score(label, batches.mean(axis=1), variance.mean() / self.case.p)
+
+    def _coordinates(self, bins: np.ndarray) -> Iterator[Score]:
+        (n, p), size = bins.shape, len(_WIDTHS)
+        variance = np.maximum(self.variance.mean(axis=0) / self.unit**2, 1e-3)
+        yield from self._both("mean, in sd,", batched(self.residual).mean(axis=1) / self.unit, variance)
+        for at, (hit, chance) in self.placed.atoms.items():
+            variance = np.maximum((chance * (1 - chance)).mean(axis=0), 1e-9)
+            yield from self._both(f"excess mass at {at:g}", batched(hit - chance).mean(axis=1), variance)
+        cells = batched(bins + size * np.arange(p))
+        shares = np.array([np.bincount(cell.ravel(), minlength=p * size) for cell in cells]) / cells.shape[1]
+        shares = shares.reshape(BATCHES, p, size)
+        for name, contrast in _SHAPES.items():
+            yield from self._both(name, shares @ contrast, np.ones(p))
+        pooled = shares.mean(axis=1)
+        label = f"the share of draws in bin {{}} of {size}, by their quantiles in the full conditionals"
+        yield Score(label, pooled - _WIDTHS, _WIDTHS * (1 - _WIDTHS) / (n * p), _WIDTHS)
+        for level, beyond in _TAILS.items():
+            label = f"the share of draws in the outer {level:g} of either tail of their full conditionals"
+            yield Score(label, pooled @ beyond - 2 * level, 2 * level / (n * p), 2 * level)
+
+    def _dependence(self, spread: np.ndarray) -> Iterator[Score]:
+        residual, position = self.residual / self.unit, np.clip(self.position, -4, 4)
+        yield from self._pairs("covariance", residual, position)
+        yield from self._pairs("dependence in size", spread, np.abs(position) - 0.8)
+        if self.case.p > 2:
+            triples = residual[:, :-2] * position[:, 1:-1] * position[:, 2:]
+            variance = np.maximum(triples.var(axis=0), 1)
+            yield self._score("the excess product of three coordinates from number {} on", triples, variance)
+        if self.case.p > 1:
+            q = self.case.directions.T
+            along = residual @ q
+            yield self._score("the excess mean along eigenvector {}", along, np.maximum(along.var(axis=0), 1e-2))
+            excess = along * (position @ q) - (residual * position) @ q**2
+            yield self._score("the excess variance along eigenvector {}", excess, np.maximum(excess.var(axis=0), 1))
+
+    def _pairs(self, name: str, centred: np.ndarray, other: np.ndarray) -> Iterator[Score]:
+        """Products of one coordinate's centred feature with another's: by pair, by distance, and all together."""
+        n, p = centred.shape
+        if p == 1:
+            return
+        left, right = batched(centred.astype(np.float32)), batched(other.astype(np.float32))
+        products = left.transpose(0, 2, 1) @ right / np.float32(left.shape[1])
+        products[:, np.arange(p), np.arange(p)] = 0
+        squares = (np.maximum(np.einsum("ij,ij->j", x, x) / n, 0.3) for x in (centred, other))
+        variance = np.outer(*squares) / n
+        if p <= MEDIUM:
+            yield Score(f"the excess {name} of coordinates {{}} and {{}}", products.astype(float), variance)
+        # In rows of p + 1, with one row of zeros to spare, column k holds the pairs whose indices differ by k.
+        padded = np.concatenate([products.reshape(BATCHES, -1), np.zeros((BATCHES, p), np.float32)], axis=1)
+        by_distance = padded.reshape(BATCHES, p, p + 1).mean(axis=1, dtype=float)
+        yield Score(f"the excess {name} of coordinates {{}} apart", by_distance, variance.mean() / p)
+        yield Score(f"the excess {name} of all pairs", by_distance.mean(axis=1), 2 * variance.mean() / (p + 1) ** 2)
+
+    def _exact(self) -> Iterator[Score]:
+        if known := exact(self.case):
+            offset = self.draws @ known.directions.T - known.mean
+            yield self._score("the mean along eigenvector {}", offset, known.variance, expected=known.mean)
+            excess, variance = offset**2 - known.variance, known.variance
+            least = np.maximum(excess.var(axis=0), variance**2)
+            yield self._score("the variance along eigenvector {}", excess, least, expected=variance)
+
+
+def batched(values: np.ndarray) -> np.ndarray:
+    """Rows in BATCHES consecutive runs. Their number is always a multiple of it."""
+    return values.reshape(BATCHES, -1, *values.shape[1:])

@@ -1,0 +1,151 @@
+"""A child program that answers lines of JSON, and that may crash, hang or flood its output at any time."""
+
+import contextlib
+import itertools
+import os
+import re
+import selectors
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from lowsnr.harness.contract import DECODER, Message, encode
+
+FLOOD = 2**30  # Bytes of other output in one call.
+LOG = 1500  # Bytes of it that are kept.
+_ID, _OPENING = re.compile(rb'"id"'), re.compile(r'\{\s*"')
+# Ends the child's process group once its stdin closes, which happens however this process ends.
+_WATCHDOG = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
+
+
+class Misbehaved(Exception):
+    """The implementation raised, crashed, hung or answered nonsense."""
+
+
+class TimedOut(Misbehaved):
+    """No answer came in time."""
+
+
+class Process:
+    """Starts the program, never through a shell, in a process group of its own."""
+
+    def __init__(self, argv: Sequence[str], folder: Path, packed: bool) -> None:
+        pipe = subprocess.PIPE
+        self.child: Any = subprocess.Popen(
+            argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, start_new_session=True
+        )
+        watch = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(self.child.pid)]
+        self.watchdog = subprocess.Popen(watch, stdin=pipe, stderr=subprocess.DEVNULL, start_new_session=True)
+        os.set_blocking(self.child.stdin.fileno(), False)
+        self.packed, self.ids, self.log = packed, itertools.count(1), b""
+        self.problem: tuple[object, str] = (None, "")
+
+    def close(self, grace: float = 0.0) -> None:
+        """Ends the program and everything in its group, after `grace` seconds in which it may exit by itself."""
+        self.child.stdin.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.child.wait(grace)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.child.pid, signal.SIGKILL)
+        self.watchdog.kill()
+        with self.child, self.watchdog:  # Closes the pipes, and waits.
+            pass
+
+    def exchange(self, request: Message, timeout: float, numbers: int) -> Message:
+        """The reply to a request whose answer holds this many numbers. After an exception, close the process."""
+        number, self.log = next(self.ids), b""
+        unsent = memoryview(self._line({"id": number, **request}))
+        deadline, longest, received, pending = time.monotonic() + timeout, 2**20 + 64 * numbers, 0, bytearray()
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.child.stdin, selectors.EVENT_WRITE)
+            selector.register(self.child.stdout, selectors.EVENT_READ)
+            selector.register(self.child.stderr, selectors.EVENT_READ)
+            while time.monotonic() < deadline and received < FLOOD + longest:
+                ended, events = self.child.poll() is not None, selector.select(0.05)
+                if ended and not events:
+                    raise Misbehaved(f"{self._ending()} without an answer{self._tail(pending)}")
+                for key, _ in events:
+                    if key.fileobj is self.child.stdin:
+                        busy = bool(unsent := unsent[_write(key.fd, unsent) :])
+                    else:
+                        busy = bool(chunk := os.read(key.fd, 2**20))
+                        received += len(chunk)
+                        if key.fileobj is self.child.stderr:
+                            self._keep(chunk)
+                        elif reply := self._read(pending, chunk or b"\n", number, longest):
+                            return reply
+                    if not busy:
+                        selector.unregister(key.fileobj)
+        if received > longest + 2**24:
+            raise TimedOut(f"a flood of output, {received >> 20} MB, and no answer{self._tail(pending)}")
+        raise TimedOut(f"timed out: no answer within {timeout:g} s (see --timeout){self._tail(pending)}")
+
+    def _line(self, request: Message) -> bytes:
+        """A problem is often sent many times running, so its text is kept."""
+        text = encode({name: value for name, value in request.items() if name != "problem"}, self.packed)
+        if "problem" in request:
+            if request["problem"] is not self.problem[0]:
+                self.problem = request["problem"], encode(request["problem"], self.packed)
+            text = f'{text[:-1]}, "problem": {self.problem[1]}}}'
+        return f"{text}\n".encode()
+
+    def _read(self, pending: bytearray, chunk: bytes, number: int, longest: int) -> Message | None:
+        """Adds a chunk of stdout to the unfinished line. Returns the reply, if a line that it ends holds it."""
+        head, newline, rest = chunk.rpartition(b"\n")
+        lines = b""
+        if newline:
+            lines = bytes(pending) + head + newline
+            pending.clear()
+        pending += rest
+        if len(pending) > 2 * longest:
+            del pending[:longest]
+        for line in lines.split(b"\n") if _ID.search(lines) else ():
+            if _ID.search(line) and (reply := _reply(line.decode(errors="replace"), number)):
+                return reply
+        self._keep(lines)
+        return None
+
+    def _keep(self, output: bytes) -> None:
+        self.log = (self.log + output[-LOG:])[-LOG:]
+
+    def _tail(self, pending: bytearray) -> str:
+        lines = printable(self.log + pending[-LOG:]).splitlines()[-8:]
+        return ". Its last output:\n" + "\n".join(f"  {line[-200:]}" for line in lines) if lines else ""
+
+    def _ending(self) -> str:
+        status = self.child.returncode
+        if status < 0:
+            return f"it crashed with signal {-status} ({signal.strsignal(-status)})"
+        return f"it exited with status {status}"
+
+
+def printable(output: bytes) -> str:
+    """Text that is safe to show in a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", output.decode(errors="replace")).strip()
+
+
+def _write(descriptor: int, data: memoryview) -> int:
+    try:
+        return os.write(descriptor, data)
+    except BlockingIOError:
+        return 0
+    except BrokenPipeError:  # It stopped reading. Its exit, or the timeout, will say why.
+        return len(data)
+
+
+def _reply(line: str, number: int) -> Message | None:
+    """The reply in a line, even after other output with no line end. R may send the id as [1]."""
+    for opening in itertools.islice(_OPENING.finditer(line), 20):
+        try:
+            found = DECODER.raw_decode(line, opening.start())[0]
+        except (ValueError, RecursionError):
+            if re.match(rf'\{{\s*"id"\s*:\s*{number}\s*,\s*"result"', line[opening.start() :][:80]):
+                raise Misbehaved(f"its answer is not valid JSON on one line: {line[:200]!r}") from None
+            continue
+        if found.get("id") in (number, [number]) and found.keys() & {"result", "declined", "error"}:
+            return found
+    return None

@@ -1,0 +1,122 @@
+"""A test of many statistics at once, for draws that may be autocorrelated.
+
+Two calls of the sampler screen every statistic. The few that look wrong are then tested on fresh,
+independent calls, with errors from the spread between those calls. Only that second step can reject,
+so the screen and the rule for giving up early change cost and power, and never raise the false alarms.
+The idea of confirming on fresh draws is from Gandy and Scott, arXiv:2001.06465.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri, stdtrit
+
+SCREENING_CALLS = 2
+SCREENING_LEVEL = 0.003  # For each Score.
+SUSPECTS = 4
+LOOKS = (6, 12, 24, 48)  # Numbers of fresh calls after which the suspects are tested.
+FUTILE = 0.6  # A suspect is dropped if it is off by less than this many standard errors of one call.
+
+
+@dataclass(frozen=True)
+class Score:
+    """An array of like statistics from one call. Each has mean 0 if the draws follow the posterior."""
+
+    label: str
+    """Names one entry, once formatted with its index."""
+    batches: np.ndarray
+    """Along the first axis, averages over consecutive batches of draws."""
+    variance: ArrayLike
+    """What the variance of the average over all batches would be, for independent draws."""
+    expected: ArrayLike = 0.0
+    """The value that was subtracted to centre it."""
+    parameter: str = ""
+    slope: float = 0.0
+    """For the score of a `parameter`, the change in its mean for each unit of relative error in it."""
+    autocorrelated: bool = True
+
+
+class Estimate(NamedTuple):
+    score: Score
+    mean: np.ndarray
+    error: np.ndarray
+
+    @property
+    def threshold(self) -> float:
+        return float(-ndtri(SCREENING_LEVEL / (2 * self.mean.size)))
+
+    @property
+    def detectable(self) -> np.ndarray:
+        """The shift that would be screened in, and then confirmed, about 9 times in 10."""
+        return (self.threshold + 1.5) * self.error
+
+
+class Finding(NamedTuple):
+    label: str
+    observed: float
+    expected: float
+    error: float
+    calls: int
+
+    @property
+    def sigmas(self) -> float:
+        return abs(self.observed - self.expected) / self.error
+
+
+def estimate(calls: Sequence[Score], time: float, by_batch: bool) -> Estimate:
+    """The mean over calls, and its standard error from the spread of their batches or of their own means.
+
+    A rare event that never happened has no spread, so the error is at least what the posterior's own variance
+    gives for a chain with this integrated autocorrelation time.
+    """
+    rows = np.concatenate([call.batches if by_batch else call.batches.mean(axis=0)[None] for call in calls])
+    floor = np.mean([call.variance for call in calls], axis=0) * (time if calls[0].autocorrelated else 1) / len(calls)
+    error = np.sqrt(np.maximum(rows.var(axis=0, ddof=1) / len(rows), floor))
+    return Estimate(calls[0], rows.mean(axis=0), np.maximum(error, 1e-12))
+
+
+def screen(calls: Sequence[Sequence[Score]], time: float) -> list[Estimate]:
+    return [estimate(alike, time, by_batch=True) for alike in zip(*calls, strict=True)]
+
+
+class _Suspect(NamedTuple):
+    excess: float
+    which: int
+    entry: tuple[int, ...]
+    sign: float
+
+
+def _suspects(screened: Iterable[Estimate]) -> list[_Suspect]:
+    found = []
+    for which, seen in enumerate(screened):
+        z = seen.mean / seen.error
+        entry = tuple(map(int, np.unravel_index(np.abs(z).argmax(), z.shape)))
+        if abs(z[entry]) > seen.threshold:
+            found.append(_Suspect(abs(z[entry]) - seen.threshold, which, entry, np.sign(z[entry])))
+    return sorted(found, reverse=True)[:SUSPECTS]
+
+
+def confirm(
+    screened: Sequence[Estimate], fresh: Callable[[], Sequence[Score]], time: float, level: float
+) -> Finding | None:
+    """The clearest suspect that one-sided t-tests on fresh calls confirm, with false alarms of at most `level`."""
+    suspects, calls = _suspects(screened), list[Sequence[Score]]()
+    share = level / (len(LOOKS) * max(len(suspects), 1))
+    for look in LOOKS:
+        if not suspects:
+            break
+        calls += [fresh() for _ in range(look - len(calls))]
+        tested = []
+        for suspect in suspects:
+            score, mean, error = estimate([call[suspect.which] for call in calls], time, by_batch=False)
+            expected, at = float(np.broadcast_to(score.expected, mean.shape)[suspect.entry]), suspect.entry
+            finding = Finding(score.label.format(*at), expected + float(mean[at]), expected, float(error[at]), look)
+            tested.append((suspect.sign * mean[at] / error[at], finding, suspect))
+        t, finding, _ = max(tested)
+        if t > -stdtrit(look - 1, share):
+            return finding
+        suspects = [suspect for t, _, suspect in tested if t > FUTILE * look**0.5]
+    return None
