@@ -23,8 +23,8 @@ from lowsnr.reference.pieces import (
     peak,
     remainder,
 )
+from lowsnr.reference.products import ROWS, multiply
 
-BLOCK = 64
 _FLAT, _NORMAL, _HALF_NORMAL, _EXPONENTIAL = 0.0, 1.0, 2.0, 3.0
 # Each piece has a row of facts about its envelopes, one for each lane. Fixed offsets let loops vectorise.
 _WEIGHT, _AREA, _SHAPE, _TOP, _SLOPE, _SD, FACTS = range(0, 7 * LANES, LANES)
@@ -43,7 +43,7 @@ def _cover(table: Array, d: float, theta: Array, floor: float, ceiling: float, f
             for c in range(count):
                 row[_WEIGHT + c], row[_AREA + c] = own + low * theta[c], 1.0
         else:
-            row[_SD] = sd = 1 / math.sqrt(d + table[k, PRECISION])
+            sd = 1 / math.sqrt(d + table[k, PRECISION])
             for c in range(count):
                 top, slope = peak(table, k, d, theta[c], low, high)
                 shape, area = _NORMAL, math.sqrt(2 * math.pi) * sd
@@ -52,7 +52,7 @@ def _cover(table: Array, d: float, theta: Array, floor: float, ceiling: float, f
                 if high - low <= 1.2 * area:
                     shape, area = _FLAT, max(high - low, 0.0)
                 height = log_height(table, k, top) + table[k, WOBBLE] + top * (theta[c] - 0.5 * d * top)
-                row[_WEIGHT + c] = height if low <= high else -np.inf
+                row[_WEIGHT + c], row[_SD + c] = height if low <= high else -np.inf, sd
                 row[_AREA + c], row[_SHAPE + c], row[_TOP + c], row[_SLOPE + c] = area, shape, top, slope
         for c in range(count):
             totals[_TOP + c] = max(totals[_TOP + c], row[_WEIGHT + c])
@@ -61,6 +61,31 @@ def _cover(table: Array, d: float, theta: Array, floor: float, ceiling: float, f
         for c in range(count):
             totals[_WEIGHT + c] += row[_AREA + c] * exp(row[_WEIGHT + c] - totals[_TOP + c])
             row[_WEIGHT + c] = totals[_WEIGHT + c]
+
+
+@inlined
+def _propose(
+    table: Array, k: int, d: float, floor: float, ceiling: float, rng: Generator, facts: Array
+) -> tuple[float, bool]:
+    """A draw from piece k's envelope, and whether it is accepted."""
+    low, high, precision = max(table[k, LOW], floor), min(table[k, HIGH], ceiling), d + table[k, PRECISION]
+    shape, top, slope = facts[_SHAPE], facts[_TOP], facts[_SLOPE]
+    if shape == _FLAT:
+        step = low + (high - low) * rng.random() - top
+        deficit = step * (0.5 * precision * step - slope)
+    elif shape == _EXPONENTIAL:
+        step = -rng.standard_exponential() / slope
+        deficit = 0.5 * precision * step * step
+    elif shape == _HALF_NORMAL:
+        step = abs(rng.standard_normal()) * (facts[_SD] if top == low else -facts[_SD])
+        deficit = -slope * step
+    else:
+        step, deficit = rng.standard_normal() * facts[_SD], 0.0
+    z = top + step
+    inside = (low <= z) & (z <= high)
+    if table[k, WOBBLE] > 0:
+        deficit += table[k, WOBBLE] - remainder(table, k, z)
+    return z, inside if deficit == 0 else inside & (rng.standard_exponential() > deficit)
 
 
 @compiled
@@ -77,38 +102,29 @@ def redraw(
 ) -> None:
     """Draws from up to LANES tilts on [floor, ceiling], by rejection from a mixture of envelopes."""
     _cover(table, d, theta, floor, ceiling, facts, facts[len(table)])
-    last = len(table) - 1
-    for c in range(len(theta)):
-        z, k = np.nan, 0
-        for _ in range(100_000):  # Only a chain that has diverged runs out.
-            k = 0
-            if last:
-                point = facts[last, _WEIGHT + c] * rng.random()
+    # Lanes that are not yet done are listed without a branch, which the processor could not predict.
+    last, waiting, lanes = len(table) - 1, len(theta), facts[len(table), _SHAPE:]
+    for c in range(waiting):
+        lanes[c], labels[c] = c, 0
+    for _ in range(100_000):
+        if last or table[0, LOW] == table[0, HIGH]:
+            count, waiting = waiting, 0
+            for place in range(count):
+                c, k = np.uint64(lanes[place]), 0
+                point = facts[last, _WEIGHT:][c] * rng.random()
                 for j in range(last):
-                    k += facts[j, _WEIGHT + c] <= point
-            if table[k, LOW] == table[k, HIGH]:
-                z = table[k, LOW]
-                break
-            low, high = max(table[k, LOW], floor), min(table[k, HIGH], ceiling)
-            shape, top, slope = facts[k, _SHAPE + c], facts[k, _TOP + c], facts[k, _SLOPE + c]
-            if shape == _FLAT:
-                step = low + (high - low) * rng.random() - top
-                deficit = step * (0.5 * (d + table[k, PRECISION]) * step - slope)
-            elif shape == _EXPONENTIAL:
-                step = -rng.standard_exponential() / slope
-                deficit = 0.5 * (d + table[k, PRECISION]) * step * step
-            else:
-                step, deficit = facts[k, _SD] * rng.standard_normal(), 0.0
-                if shape == _HALF_NORMAL:
-                    step = abs(step) if top == low else -abs(step)
-                    deficit = -slope * step
-            if low <= top + step <= high:
-                if table[k, WOBBLE] > 0:
-                    deficit += table[k, WOBBLE] - remainder(table, k, top + step)
-                if deficit <= 0 or rng.standard_exponential() > deficit:
-                    z = top + step
-                    break
-        values[c], labels[c] = z, k
+                    k += facts[j, _WEIGHT:][c] <= point
+                values[c], labels[c], lanes[waiting] = table[k, LOW], k, c
+                waiting += table[k, LOW] < table[k, HIGH]
+        count, waiting = waiting, 0
+        for place in range(count):
+            c = np.uint64(lanes[place])
+            values[c], accepted = _propose(table, labels[c], d, floor, ceiling, rng, facts[labels[c], c:])
+            lanes[waiting] = c
+            waiting += not accepted
+        if not waiting:
+            return
+    values[:] = np.nan  # Only a chain that has diverged gets here.
 
 
 @compiled
@@ -127,23 +143,21 @@ def independent(table: Array, d: Array, theta: Array, rng: Generator) -> tuple[A
 def dense_sweeps(
     table: Array, gram: Array, d: Array, field: Array, state: Array, labels: Array, rng: Generator, sweeps: int
 ) -> None:
-    """Single-site sweeps. One matrix product gives the fields of a block of coordinates in every chain."""
+    """Single-site sweeps. One product gives the fields of a few coordinates in every chain."""
     p, facts = len(d), np.empty((len(table) + 1, FACTS))
-    theta, change = np.empty(LANES), np.empty((BLOCK, LANES))
+    pull, theta, old = np.empty((ROWS, LANES)), np.empty(LANES), np.empty(LANES)
     for _ in range(sweeps):
-        for start in range(0, p, BLOCK):
-            pull = np.dot(gram[start : start + BLOCK], state)
-            for i in range(start, min(start + BLOCK, p)):
+        for top in range(0, p, ROWS):
+            multiply(gram, top, state, pull)
+            for i in range(top, min(top + ROWS, p)):
+                values, own = state[i], pull[i - top]
                 for c in range(LANES):
-                    theta[c] = field[i] + d[i] * state[i, c] - pull[i - start, c]
-                    change[i - start, c] = state[i, c]
-                for j in range(i - start):
-                    entry = gram[i, start + j]
+                    theta[c], old[c] = field[i] + d[i] * values[c] - own[c], values[c]
+                redraw(table, d[i], theta, -np.inf, np.inf, rng, facts, values, labels[i])
+                for j in range(i + 1, min(top + ROWS, p)):
+                    entry, later = gram[j, i], pull[j - top]
                     for c in range(LANES):
-                        theta[c] -= entry * change[j, c]
-                redraw(table, d[i], theta, -np.inf, np.inf, rng, facts, state[i], labels[i])
-                for c in range(LANES):
-                    change[i - start, c] = state[i, c] - change[i - start, c]
+                        later[c] += entry * (values[c] - old[c])
 
 
 @compiled

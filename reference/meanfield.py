@@ -5,6 +5,7 @@ temperature. Otherwise it takes Newton steps, cut back until the ELBO rises, whi
 temperature. Either way it stops on the residual of (2.7).
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,8 @@ from lowsnr.reference.pieces import compiled
 from lowsnr.reference.prior import Prior
 from lowsnr.reference.problem import Problem
 from lowsnr.reference.spectrum import respond
+
+SLOW = 0.6  # An iteration that shrinks the residual by less than this factor calls for Newton steps.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +70,8 @@ def mean_field(
     if start is not None:
         theta = field + problem.coupling(columns("start", start, problem.p, "the problem").T)
     tolerance, max_iterations = number("tolerance", tolerance, 0), count("max_iterations", max_iterations)
-    theta, state, iterations, residual = solve(problem.prior, gram, problem.d, field, theta, tolerance, max_iterations)
-    theta, mean, variance = (rows.T.reshape(problem.field.shape) for rows in (theta, state[1], state[2]))
+    *rows, iterations, residual = solve(problem.prior, gram, problem.d, field, theta, tolerance, max_iterations)
+    theta, mean, variance = (row.T.reshape(problem.field.shape) for row in rows)
     return MeanField(problem, theta, mean, variance, iterations, residual)
 
 
@@ -80,28 +83,26 @@ def solve(
     theta: Array,
     tolerance: float = 1e-10,
     max_iterations: int = 2000,
-) -> tuple[Array, Array, int, float]:
+) -> tuple[Array, Array, Array, int, float]:
     """The fixed point for the split Sigma = diag(d) - A, with any d. Each row of `field` is a response.
 
-    Returns theta, the tilts' (log mass, mean, variance), the number of iterations and the residual.
+    Returns theta, the means, the variances, the number of iterations and the residual.
     """
-    table = prior.table
-    state = tilt.cumulants(table, d, theta)
-    product, previous, slow = gram.times(state[1]), np.inf, False
+    u, target, out = tilt.cumulants(prior.table, d, theta)[1], np.empty_like(field), np.empty((4, field.size))
+    arguments = prior.table, *tilt.rules(2), d, field, u, u.copy(), target, out
+    length, state = 0.0, None
     for iteration in range(1, max_iterations + 1):
-        target = field + d * state[1] - product
-        proposed = tilt.cumulants(table, d, target)
-        residual = _residual(state, proposed)
+        previous = length
+        residual, length = _iterate(*arguments, gram.times(u), previous, tolerance)
         if residual <= tolerance:
-            return theta, state, iteration, residual
-        if not np.isfinite(residual):
+            return target, u, out[3].reshape(u.shape), iteration, residual
+        if not math.isfinite(length):
             break
-        slow, previous = slow or residual > 0.6 * previous, residual
-        if slow:
-            gram = gram.compact
-            theta, state, product = _newton(prior, gram, d, field, theta, state, product)
-        else:
-            theta, state, product = target, proposed, gram.times(proposed[1])
+        if state is None and iteration > 1 and length > SLOW * previous:
+            gram, theta, state = gram.compact, target.copy(), tilt.cumulants(prior.table, d, target)
+        if state is not None:
+            theta, state = _newton(prior, gram, d, field, theta, state)
+            u[:] = state[1]
     raise NotConverged(
         f"the residual of (2.7) is {residual:.2g} after {iteration} iterations, above the tolerance {tolerance:g}. "
         "Check that the gram is positive semidefinite; then raise max_iterations, or scale and centre the columns"
@@ -109,29 +110,54 @@ def solve(
 
 
 @compiled
-def _residual(state: Array, proposed: Array) -> float:
-    worst = 0.0
-    for row in range(state.shape[1]):
-        gap = size = variance = total = 0.0
-        for i in range(state.shape[2]):
-            change = abs(proposed[1, row, i] - state[1, row, i])
-            gap, total = max(gap, change), total + change
-            size, variance = max(size, abs(state[1, row, i])), max(variance, state[2, row, i])
-        if not np.isfinite(total):
-            return np.inf
-        worst = max(worst, gap / (size + np.sqrt(variance) + 1e-300))
-    return worst
+def _iterate(
+    table: Array,
+    window: Array,
+    short: Array,
+    normal: Array,
+    d: Array,
+    field: Array,
+    u: Array,
+    before: Array,
+    target: Array,
+    out: Array,
+    product: Array,
+    previous: float,
+    tolerance: float,
+) -> tuple[float, float]:
+    """Returns the relative residual of (2.7) at u, and its length. Unless that is small enough, moves u on."""
+    for row in range(len(u)):
+        for i in range(len(d)):
+            target[row, i] = field[row, i] + d[i] * u[row, i] - product[row, i]
+    tilt.moments(table, d, target.ravel(), d[:0], window, short, normal, out)
+    mean, variance = out[2].reshape(u.shape), out[3].reshape(u.shape)
+    residual = length = 0.0
+    for row in range(len(u)):
+        gap = size = spread = 0.0
+        for i in range(len(d)):
+            length += (mean[row, i] - u[row, i]) ** 2
+            gap = max(gap, abs(mean[row, i] - u[row, i]))
+            size, spread = max(size, abs(u[row, i])), max(spread, variance[row, i])
+        residual = max(residual, gap / (size + math.sqrt(spread) + 1e-300))
+    length = math.sqrt(length)
+    if residual <= tolerance and math.isfinite(length):
+        return residual, length
+    # Chebyshev's momentum, for the rate just seen, halves the rate of the plain iteration on white noise.
+    momentum = min(length / previous, SLOW) ** 2 if previous else 0.0
+    for row in range(len(u)):
+        for i in range(len(d)):
+            before[row, i], u[row, i] = u[row, i], mean[row, i] + momentum * (mean[row, i] - before[row, i])
+    return residual if math.isfinite(length) else np.inf, length
 
 
-def _newton(
-    prior: Prior, gram: Gram, d: Array, field: Array, theta: Array, state: Array, product: Array
-) -> tuple[Array, Array, Array]:
+def _newton(prior: Prior, gram: Gram, d: Array, field: Array, theta: Array, state: Array) -> tuple[Array, Array]:
     """One damped Newton step in theta for each row."""
 
     def elbo(theta: Array, state: Array, product: Array) -> tuple[Array, Array]:
         terms = np.array([state[0], state[1] * (field - theta), state[1] * (d * state[1] - product) / 2])
         return terms.sum(axis=(0, 2)), 1e-14 * np.abs(terms).sum(axis=(0, 2))
 
+    product = gram.times(state[1])
     gradient = field + d * state[1] - product - theta
     variance = np.maximum(state[2], 1e-12 / (d + 1 / prior.variance))
     step = respond(lambda rows: rows * d - gram.times(rows), variance, gradient, 1e-3)[0]
@@ -146,4 +172,4 @@ def _newton(
         step[failed] /= 2
     else:
         step[failed] *= 2
-    return theta + step, trial, product
+    return theta + step, trial

@@ -30,6 +30,7 @@ from lowsnr.reference.pieces import (
 
 DEPTH = 37.0
 NODES = 40
+FEW_NODES, GENTLE = 16, 14.0  # So few do as well where the log density varies by no more than this.
 
 
 @cache
@@ -41,9 +42,10 @@ def legendre(nodes: int) -> Array:
 
 
 @cache
-def hermite(order: int) -> Array:
-    """Nodes and weights that give an untruncated normal piece's moments to this order exactly."""
-    return np.array(hermegauss(order // 2 + 1))
+def rules(order: int) -> tuple[Array, Array, Array]:
+    """For moments up to this order: the rules for a window, a gentle window and an untruncated normal."""
+    scale = 1 if order <= 6 else 2
+    return legendre(scale * NODES), legendre(scale * FEW_NODES), np.array(hermegauss(order // 2 + 1))
 
 
 # Rows of the kernels' scratch space. Each holds one number for each lane.
@@ -51,7 +53,7 @@ D, THETA, UPPER, UNIT, ORIGIN, OWN, SHIFT, SCALE, SLOPE, LEFT, WIDTH, MASS, MEAN
 
 
 @inlined
-def _fill(table: Array, window: Array, normal: Array, s: Array, z: Array, w: Array) -> int:
+def _fill(table: Array, window: Array, short: Array, normal: Array, s: Array, z: Array, w: Array) -> int:
     """Writes a rule for each lane's tilt below UPPER, and returns its size.
 
     Nodes are offsets from ORIGIN, and weights are in units of exp(UNIT).
@@ -87,19 +89,20 @@ def _fill(table: Array, window: Array, normal: Array, s: Array, z: Array, w: Arr
                     w[size, c] = s[SCALE, c] * s[WIDTH, c] * normal[1, j]
                 size += 1
         else:
-            _fill_window(table, k, window, s, z[size:], w[size:])
-            size += window.shape[1]
+            size += _fill_window(table, k, window, short, s, z[size:], w[size:])
     return size
 
 
 @inlined
-def _fill_window(table: Array, k: int, window: Array, s: Array, z: Array, w: Array) -> None:
-    precision = table[k, PRECISION]
+def _fill_window(table: Array, k: int, window: Array, short: Array, s: Array, z: Array, w: Array) -> int:
+    precision, steep = table[k, PRECISION], 0
     for c in range(LANES):
         slope = s[SLOPE, c]
         root = math.sqrt(slope * slope + 2 * DEPTH * (s[D, c] + precision))
         s[LEFT, c] = max(min(s[LEFT, c], 2 * DEPTH / abs(root + slope)), 0.0)
         s[WIDTH, c] = s[LEFT, c] + min(s[WIDTH, c], 2 * DEPTH / abs(root - slope))
+        steep += s[WIDTH, c] * (abs(slope) + (s[D, c] + precision) * s[WIDTH, c]) > GENTLE
+    window = window if steep else short
     for j in range(window.shape[1]):
         node, weight = window[0, j], window[1, j]
         for c in range(LANES):
@@ -109,6 +112,7 @@ def _fill_window(table: Array, k: int, window: Array, s: Array, z: Array, w: Arr
         if table[k, WOBBLE] > 0:
             for c in range(LANES):
                 w[j, c] *= exp(min(remainder(table, k, s[ORIGIN, c] + z[j, c]), 1.0))
+    return window.shape[1]
 
 
 @inlined
@@ -122,13 +126,15 @@ def _load(s: Array, d: Array, theta: Array, upper: Array, start: int) -> int:
 
 
 @compiled
-def _moments(table: Array, d: Array, theta: Array, upper: Array, window: Array, normal: Array, out: Array) -> None:
+def moments(
+    table: Array, d: Array, theta: Array, upper: Array, window: Array, short: Array, normal: Array, out: Array
+) -> None:
     """Writes the unit, the mass, the mean and then the central moments."""
     s = np.zeros((ROWS, LANES))
     z, w = np.empty((len(table) * window.shape[1], LANES)), np.empty((len(table) * window.shape[1], LANES))
     for start in range(0, len(theta), LANES):
         count = _load(s, d, theta, upper, start)
-        size = _fill(table, window, normal, s, z, w)
+        size = _fill(table, window, short, normal, s, z, w)
         for c in range(LANES):
             s[MASS, c] = s[MEAN, c] = 0.0
         for j in range(size):
@@ -156,7 +162,7 @@ def _rules(table: Array, d: Array, theta: Array, window: Array, nodes: Array, we
     s, z, w = np.zeros((ROWS, LANES)), np.empty((nodes.shape[1], LANES)), np.empty((nodes.shape[1], LANES))
     for start in range(0, len(theta), LANES):
         count = _load(s, d, theta, d[:0], start)
-        size = _fill(table, window, window[:0], s, z, w)
+        size = _fill(table, window, window, window[:0], s, z, w)
         for c in range(count):
             for j in range(size):
                 nodes[start + c, j], weights[start + c, j] = s[ORIGIN, c] + z[j, c], w[j, c]
@@ -171,8 +177,8 @@ def cumulants(table: Array, d: Array, theta: Array, order: int = 2, upper: Array
     d repeats along the flattened theta. `upper`, if given, cuts each tilt off at a point.
     """
     out = np.empty((order + 2, theta.size))
-    window, normal = legendre(NODES if order <= 8 else 2 * NODES), hermite(order)
-    _moments(table, d, theta.ravel(), upper, window, normal[:0] if upper.size else normal, out)
+    window, short, normal = rules(order)
+    moments(table, d, theta.ravel(), upper, window, short, normal[:0] if upper.size else normal, out)
     kappa = out[1:]
     np.log(kappa[0], out=kappa[0])
     kappa[0] += out[0]

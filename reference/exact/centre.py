@@ -37,7 +37,7 @@ class Centre:
     @staticmethod
     def of(problem: Problem, base: Array, order: int) -> "Centre":
         prior, gram, field = problem.prior, problem.gram.compact, problem.field[None]
-        m = solve(prior, gram, base, field, field, 1e-7)[1][1, 0]
+        m = solve(prior, gram, base, field, field, 1e-7)[1][0]
         pull = base * m - gram.times(m)
         kappa = prior.cumulants(base, problem.field + pull, order)
         levels, counts = np.unique(problem.d, return_counts=True)
