@@ -1,0 +1,37 @@
+"""How a bound with a hidden constant is judged: the ratio of its two sides must not grow along a family."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lowsnr.harness.claims import current
+from lowsnr.harness.rates import judge_rate
+from lowsnr.reference import Prior
+
+SPINS = Prior.discrete([-1, 1])
+SKEWED = Prior.discrete([-1, 1], [0.2, 0.8])
+UNIFORM = Prior.uniform()
+
+
+class Sides(NamedTuple):
+    """The two sides of a bound at one size. Each is a number or a list of replicates."""
+
+    left: ArrayLike
+    right: ArrayLike
+    error: ArrayLike = 0.0
+    """The numerical error of the left side."""
+
+
+def sizes(smallest: int, further: int = 1) -> list[int]:
+    """Four sizes, each 4 times the last, and `further` more at full scale."""
+    return [smallest * 4**step for step in range(4 + further * current().full)]
+
+
+def assert_ratio_bounded(family: Callable[[int], Sides], ps: Sequence[int]) -> None:
+    left, right, error = zip(*map(family, ps), strict=True)
+    rate = judge_rate(ps, left, error, right)
+    ratios = np.divide(rate.evidence["distances"], rate.evidence["bounds"])
+    rate.evidence.update(ratios=ratios, key=f"ratio {ratios[0]:.3g} to {ratios[-1]:.3g} as p grows")
+    rate.conclude()

@@ -1,0 +1,166 @@
+"""The Berry-Esseen bounds of Lemmas A.1 and A.2, against exact posterior laws on fixed fields.
+
+Each family keeps upsilon_p away from 0, and is aimed at one term of the right side.
+"""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from lowsnr.asymptotics.lemma_ratios import SKEWED, SPINS, UNIFORM, Sides, assert_ratio_bounded, sizes
+from lowsnr.harness.claims import claim
+from lowsnr.reference import Law, LowRank, Problem, designs, diagnose, mean_field, projection
+from lowsnr.reference.designs import contrast, flat
+
+COUPLING = 0.5
+UNEVEN = 1.0
+
+
+def anova(prior, field, q):
+    return designs.anova(len(q), sigma2=0.5 / COUPLING).problem(prior, field), q
+
+
+def first_half(p):
+    """Midway between ANOVA's two eigenvectors, so that q'Aq = 0 and |epsilon| stays at COUPLING."""
+    return (flat(p) + contrast(p)) / np.sqrt(2)
+
+
+def alternating(p):
+    return np.resize([1.0, -1.0], p)
+
+
+FAMILIES = {
+    "lattice": lambda p: anova(SPINS, alternating(p), contrast(p)),  # max |q_i|
+    "skew": lambda p: anova(UNIFORM, 2 * alternating(p), alternating(p) * flat(p)),  # max |q_i|, with no lattice
+    "no-eigenvector": lambda p: anova(SPINS, np.zeros(p), first_half(p)),  # |epsilon|
+    "misaligned": lambda p: anova(SPINS, flat(p), first_half(p)),  # epsilon' Psi'(c)
+    "uneven": lambda p: anova(SPINS, UNEVEN * alternating(p) * (contrast(p) > 0), contrast(p)),  # R_1
+    "one-sided": lambda p: anova(SKEWED, np.full(p, p**-0.25 - np.log(2)), flat(p)),  # R_3
+}
+families = pytest.mark.parametrize("family", FAMILIES)
+
+
+@cache
+def measured(family, p):
+    """The law of q'beta, the error terms, and the centrings of Lemmas A.1 and A.2(b)."""
+    problem, q = FAMILIES[family](p)
+    terms = diagnose(problem, q)
+    explicit = q @ problem.prior.tilt(problem.d, problem.field).mean / (1 - terms.eigenvalue * terms.upsilon)
+    return projection(problem, q, 1e-8), terms, q @ mean_field(problem).mean, explicit
+
+
+def distance(law, centre, terms):
+    """From the law less its centring to W_p."""
+    return law.distance(Law.normal(centre, terms.upsilon / (1 - terms.eigenvalue * terms.upsilon)))
+
+
+def lemma_a2b(family, p, corrected):
+    law, terms, _, explicit = measured(family, p)
+    return Sides(distance(law, explicit, terms), terms.bound_a2 + corrected * terms.eigen_residual, law.error)
+
+
+@claim("lemma-A.1", erratum="T2")
+@families
+def test_mean_field_centring(family):
+    """The KS distance of q'beta - q'u from W_p is at most a constant times the right side of (A.4)."""
+
+    def sides(p):
+        law, terms, centre, _ = measured(family, p)
+        return Sides(distance(law, centre, terms), terms.bound_a1, law.error)
+
+    assert_ratio_bounded(sides, sizes(256, 2))
+
+
+@claim("lemma-A.1", role="erratum", erratum="T2")
+def test_printed_centring():
+    """As printed: the KS distance of q'beta - u'beta from W_p is at most a constant times the right side of (A.4)."""
+
+    def sides(p):
+        problem = designs.sequence(p).problem(SPINS, np.full(p, 0.5))
+        law, terms = projection(problem, flat(p) - mean_field(problem).mean, 1e-8), diagnose(problem, flat(p))
+        return Sides(distance(law, 0, terms), terms.bound_a1, law.error)
+
+    assert_ratio_bounded(sides, sizes(64))
+
+
+@claim("lemma-A.2b", erratum="F3")
+@families
+def test_explicit_centring(family):
+    """With the explicit centring, the KS distance is at most a constant times the right side of (A.6) plus
+    |epsilon|.
+    """
+    assert_ratio_bounded(lambda p: lemma_a2b(family, p, corrected=True), sizes(256, 2))
+
+
+@claim("lemma-A.2b", role="erratum", erratum="F3")
+def test_printed_explicit_centring():
+    """As printed: with the explicit centring, the KS distance is at most a constant times the right side of (A.6)."""
+    assert_ratio_bounded(lambda p: lemma_a2b("no-eigenvector", p, corrected=False), sizes(256, 2))
+
+
+@claim("lemma-A.2a", role="erratum", erratum="M2")
+def test_printed_centrings_agree_for_any_eigenvalue():
+    """As printed: (A.5) holds for any real lambda_p, with a constant that depends on rho alone.
+
+    Here A = 0, so every R vanishes, and lambda_p upsilon_p = 1 - 1 / p.
+    """
+
+    def sides(p):
+        problem, q = designs.sequence(p).problem(SPINS, np.ones(p)), flat(p)
+        tilt = SPINS.tilt(problem.d, problem.field)
+        eigenvalue = (1 - 1 / p) / (q**2 @ tilt.variance)
+        epsilon = problem.coupling(q) - eigenvalue * q
+        return Sides(abs(q @ (mean_field(problem).mean - p * tilt.mean)), abs(epsilon @ tilt.mean))
+
+    assert_ratio_bounded(sides, sizes(16))
+
+
+def frozen(p, share):
+    """Half the spins are coupled to each other and carry `share` of q^2. Fields of +-40 freeze the rest.
+
+    Then upsilon_p is that share, and R_2 = 0, so Lemmas A.1 and A.2(b), with |epsilon| added, say the same.
+    This is in closed form, as the ratio grows only like p^(1/6).
+    """
+    m = p // 2
+    reach = min(m // 2, round(8 * np.sqrt(m)))  # 11 sd of the number of plus signs.
+    plus = m // 2 + np.arange(-reach, reach + 1)
+    total = (2 * plus - m) / np.sqrt(m)
+    logs = np.cumsum(np.log((m - plus + 1) / np.maximum(plus, 1) + (plus == 0))) + COUPLING * total**2 / 2
+    masses = np.exp(logs - logs.max())
+    law = Law(0, 1 / (1 - COUPLING), 0, "binomial sum", atoms=total, masses=masses / masses.sum())
+    top = COUPLING * (m - 1) / m
+    root_r1, epsilon = top * np.sqrt(share) * (1 - share), top * np.sqrt(share * (1 - share))
+    small = np.sqrt(p) * top * COUPLING / m + np.sqrt(max(share, 1 - share) / m)
+    return Sides(law.distance(Law.normal(0, 1 / (1 - top * share**2))), root_r1 + epsilon + small / share, 1e-9)
+
+
+def confirm_closed_form(p=64, share=0.2):
+    """A slip in `frozen` is an error, not a verdict: it must agree with the general routes."""
+    coupled = first_half(p)
+    q = np.where(coupled > 0, share, 1 - share) ** 0.5 * np.sqrt(2 / p)
+    problem = Problem.from_statistics(LowRank(1, coupled, COUPLING), 40 * alternating(p) * (coupled == 0), SPINS)
+    terms = diagnose(problem, q)
+    general = distance(projection(problem, q), q @ mean_field(problem).mean, terms)
+    closed = frozen(p, share)
+    np.testing.assert_allclose([general, terms.bound_a1], [closed.left, closed.right], 1e-8)
+    np.testing.assert_allclose(terms.bound_a2 + terms.eigen_residual, closed.right, 1e-8)
+
+
+FROZEN_SIZES = [2 * 10**k for k in range(5, 9)]
+
+
+@claim("lemma-A.1", role="erratum", erratum="F4")
+def test_printed_constant_depends_on_rho_alone():
+    """As printed: the constant in (A.4) and (A.6) depends on rho alone, however small upsilon_p is."""
+    confirm_closed_form()
+    assert_ratio_bounded(lambda p: frozen(p, p ** (-1 / 3)), FROZEN_SIZES)
+
+
+@claim("lemma-A.1", erratum="F4")
+def test_constant_may_depend_on_upsilon():
+    """With upsilon_p bounded below, the same family keeps the ratio bounded; this repair is supported but not
+    proved.
+    """
+    confirm_closed_form()
+    assert_ratio_bounded(lambda p: frozen(p, 0.2), FROZEN_SIZES)

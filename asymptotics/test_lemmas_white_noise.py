@@ -1,0 +1,129 @@
+"""The white-noise design: Example 2.3 and Lemmas A.7 to A.10. Parts (a) to (c) of Lemma A.9 are in properties/."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.polynomial import Chebyshev
+
+from lowsnr.asymptotics.lemma_ratios import SKEWED, UNIFORM, Sides, assert_ratio_bounded
+from lowsnr.harness.claims import claim, current, stable_seed
+from lowsnr.reference import designs, diagnose
+from lowsnr.reference.constants import smoothed
+
+REGIMES = {
+    "gaussian": lambda p: round(p**1.6),  # Just inside p << n^(2/3), where the term p^3 / n^2 leads.
+    "rademacher": lambda p: p,  # The edge of what Lemmas A.7 and A.8 allow.
+}
+SIZES = [16, 64, 256, 1024]
+regimes = pytest.mark.parametrize("entries", REGIMES)
+
+
+@cache
+def drawn(seed, full, entries, p):
+    """Independent designs, more of them where they are cheap and vary most. The checks share them."""
+    rng = np.random.default_rng(stable_seed(seed, "white noise", entries, p))
+    count = max(2048 // p, 3) * (4 if full else 1)
+    draws = [designs.white_noise(p, REGIMES[entries](p), entries=entries, rng=rng) for _ in range(count)]
+    return [design.problem(UNIFORM, np.zeros(p)) for design in draws]
+
+
+@cache
+def diagnosed(seed, full, entries, p):
+    return [diagnose(problem, designs.flat(p)) for problem in drawn(seed, full, entries, p)]
+
+
+def assert_order(entries, term, order):
+    """term(diagnosis) has a mean of at most a constant times order(p, n), and so is O_P of it."""
+    assert_ratio_bounded(
+        lambda p: Sides(
+            list(map(term, diagnosed(current().seed, current().full, entries, p))), order(p, REGIMES[entries](p))
+        ),
+        SIZES,
+    )
+
+
+@claim("lemma-A.7")
+@regimes
+def test_spectral_norm(entries):
+    """|A|_2 = O_P(sqrt(p / n))."""
+    assert_order(entries, lambda found: found.norm2, lambda p, n: np.sqrt(p / n))
+
+
+@claim("lemma-A.7")
+@regimes
+def test_four_norm(entries):
+    """|A|_4 = O_P(p^(3/4) / sqrt(n)), judged by its upper bound sqrt(|A|_2 |A|_inf)."""
+    assert_order(entries, lambda found: found.norm4[1], lambda p, n: p**0.75 / np.sqrt(n))
+
+
+@claim("lemma-A.7", role="control")
+def test_row_sums_are_as_small():
+    """|A|_inf is as small as |A|_2, of order sqrt(p / n)."""
+    assert_order("gaussian", lambda found: found.norm_inf, lambda p, n: np.sqrt(p / n))
+
+
+@claim("lemma-A.8")
+@regimes
+def test_largest_row(entries):
+    """alpha_p = O_P(p / n)."""
+    assert_order(entries, lambda found: found.alpha, lambda p, n: p / n)
+
+
+ASSUMPTIONS = {
+    "high-temperature": lambda found: found.norm4[1] ** 2,
+    "strong-mean-field": lambda found: found.mean_field_strength,
+    "homogeneity": lambda found: found.homogeneity + found.p * (found.d0 - 1) ** 2,
+}
+
+
+@claim("example-2.3")
+@pytest.mark.parametrize("assumption", ASSUMPTIONS)
+def test_white_noise_meets_the_assumptions(assumption):
+    """|A|_4^2, sqrt(p) alpha_p and sum (d_i - d0)^2 are O_P(p^(3/2) / n), so all vanish when p << n^(2/3)."""
+    assert_order("gaussian", ASSUMPTIONS[assumption], lambda p, n: p**1.5 / n)
+
+
+@claim("lemma-A.9d")
+@regimes
+def test_interference_passed_twice(entries):
+    """sum_i (A (v F))_i^4 = O_P(p^6 / n^4) if |beta*|^2 = O(p).
+
+    With v = 1, the order is attained when one coefficient, each in turn, holds all of |beta*|^2 = p.
+    """
+
+    def sides(p):
+        couplings = [problem.coupling(np.eye(p)) for problem in drawn(current().seed, current().full, entries, p)]
+        return Sides(
+            [p**2 * np.median(np.sum(((A @ A) ** 2) ** 2, axis=1)) for A in couplings], p**6 / REGIMES[entries](p) ** 4
+        )
+
+    assert_ratio_bounded(sides, SIZES)
+
+
+def lemma_a10(phi, p):
+    """For beta* = 1 and a flat gamma, so that the second-order terms add up.
+
+    Changing the signs of columns keeps a design's law, so each design gives many values of F = A beta*.
+    """
+    rng, n = current().rng(p), REGIMES["gaussian"](p)
+    squares = []
+    for problem in drawn(current().seed, current().full, "gaussian", p):
+        signs = rng.choice([-1.0, 1.0], (128, p))
+        squares.append(np.mean(np.sum(phi(1 - signs * problem.coupling(signs)) - phi(1.0), axis=1) ** 2) / p)
+    return Sides(squares, p / n + p**3 / n**2)
+
+
+@claim("lemma-A.10")
+@pytest.mark.parametrize("phase", [0, np.pi / 2], ids=["curved", "steep"])
+def test_interference_averages_out(phase):
+    """(A.14): removing F from sum gamma_j Phi(d0 beta*_j - F_j) costs a second moment of order p / n + p^3 / n^2."""
+    assert_ratio_bounded(lambda p: lemma_a10(lambda x: np.cos(x - 1 + phase), p), SIZES)
+
+
+@claim("lemma-A.10")
+@pytest.mark.parametrize("a", [1, 2])
+def test_interference_averages_out_of_the_tilts(a):
+    """(A.15): the same holds for phi_1 and phi_2, so the cost vanishes when p << n^(2/3)."""
+    phi = Chebyshev.interpolate(lambda m: smoothed(SKEWED, 1, m, 1)[a - 1], 30, [-3, 5])
+    assert_ratio_bounded(lambda p: lemma_a10(phi, p), SIZES)
