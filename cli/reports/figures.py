@@ -1,0 +1,171 @@
+"""Chooses the plots for stored results. Evidence that cannot be plotted is left to the page's tables."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lowsnr.cli.reports import plots
+from lowsnr.cli.reports.plots import MAX_CURVES, Curve, Plot
+from lowsnr.cli.reports.stored import MALFORMED, Document
+from lowsnr.cli.sweeps.outputs import label, varied
+from lowsnr.harness.results import Result
+
+ROLES = {"control": "control: ", "erratum": "as printed: "}
+COVERAGES = ("coverage", "naive_coverage")
+
+Sections = dict[str, list[Plot]]
+
+
+def title(claim: str) -> str:
+    """theorem-3.4a as the paper prints it."""
+    parts = re.fullmatch(r"([a-z]+)-((?:[A-C]\.)?[\d.]+)([a-z]?)", claim)
+    return f"{parts[1].capitalize()} {parts[2]}" + f"({parts[3]})" * bool(parts[3]) if parts else claim
+
+
+def grouped(items: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, list[Any]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def of_verify(document: Document) -> Sections:
+    everything = document["results"] + document["observations"]
+    rates = sorted(document["results"], key=lambda result: not result["claim"].startswith("theorem"))
+    return {
+        "rates": list(_claims(result for result in rates if "ratios" not in result["evidence"])),
+        "coverage": [plot for result in everything for plot in _safely(_figure_2, result)],
+        "observations": [plot for result in document["observations"] for plot in _safely(_observed, result)],
+        "ratios": list(_claims(result for result in rates if "ratios" in result["evidence"])),
+    }
+
+
+def of_sweep(document: Document) -> Sections:
+    rates = grouped((each for each in document["series"] if each["evidence"]), lambda s: s["parameters"]["experiment"])
+    return {
+        "coverage": list(_coverages([each for each in document["series"] if "coverage" in _means(each)])),
+        "rates": [plot for name, series in rates.items() for plot in _series(name, series)],
+    }
+
+
+def _safely(make: Callable[..., Iterable[Any]], *arguments: Any) -> list[Any]:
+    try:
+        return list(make(*arguments))
+    except MALFORMED:
+        return []
+
+
+def _chunks(items: list[Any], size: int) -> list[list[Any]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _columns(source: dict[str, Any], *names: str) -> dict[str, np.ndarray]:
+    return dict(zip(names, np.array([np.ravel(source[name]) for name in names], float), strict=True))
+
+
+def _curve(name: str, evidence: dict[str, Any], contrast: bool = False) -> Iterator[Curve]:
+    """One curve, or none if it has nothing for log axes to show."""
+    sizes, values, errors = _columns(evidence, "sizes", "distances", "errors").values()
+    stated = np.array(evidence.get("bounds", sizes ** float(evidence.get("stated_slope", "nan"))), float)
+    if "ratios" in evidence:
+        values, errors, stated = values / stated, errors / stated, stated * np.nan
+    elif "slope" in evidence:
+        spread = f" ± {float(evidence['slope_error']):.2f}" if "slope_error" in evidence else ""
+        name += f" (slope {float(evidence['slope']):+.2f}{spread})"
+    shown = (sizes > 0) & (values + errors > 0) & np.isfinite(sizes + values + errors)
+    if shown.sum() > 1:
+        rate = stated[shown] if not contrast and (stated > 0).all() else None
+        yield Curve(name, sizes[shown], values[shown], errors[shown], rate, contrast)
+
+
+def _rates(heading: str, caption: str, curves: list[Curve], measure: str) -> Plot:
+    return Plot(heading, caption, partial(plots.rates, curves=curves, measure=measure))
+
+
+def _measure(result: Result) -> str:
+    evidence = result["evidence"]
+    return "left side / right side" if "ratios" in evidence else str(evidence.get("measure", "distance"))
+
+
+def _claims(results: Iterable[Result]) -> Iterator[Plot]:
+    """A claim's statements, a few to a plot, with its controls and printed forms shared out among the plots."""
+    for (claim, measure), group in grouped(results, lambda result: (result["claim"], _measure(result))).items():
+        curves = [
+            curve
+            for result in group
+            for curve in _safely(_curve, _name(result), result["evidence"], result["role"] != "statement")
+        ]
+        count = -(-len(curves) // MAX_CURVES)
+        for index in range(count):
+            yield _rates(title(claim) + f", {index + 1} of {count}" * (count > 1), "", curves[index::count], measure)
+
+
+def _name(result: Result) -> str:
+    words = result["check"].split(".", 1)[-1].replace("_", " ").replace("[", ": ").removesuffix("]")
+    return ROLES.get(result["role"], "") + words
+
+
+def _observed(result: Result) -> Iterator[Plot]:
+    evidence = result["evidence"]
+    for prior, series in grouped(evidence["series"], lambda each: each.get("prior")).items():
+        for curves in _chunks([curve for each in series for curve in _curve(str(each["label"]), each)], MAX_CURVES):
+            heading = title(result["claim"]) + f", {prior} prior" * bool(prior)
+            yield _rates(heading, "", curves, str(evidence.get("measure", "KS distance")))
+
+
+def _coverage(heading: str, caption: str, limit: dict[str, Any], simulated: dict[str, Any]) -> Plot:
+    curves = _columns(limit, "eigenvalues", *COVERAGES)
+    points = _columns(simulated, "eigenvalues", *COVERAGES, "errors") if simulated else {}
+    return Plot(heading, caption, partial(plots.coverage, limit=curves, simulated=points, p=str(simulated.get("p"))))
+
+
+def _figure_2(result: Result) -> Iterator[Plot]:
+    for panel in result["evidence"]["panels"]:
+        yield _coverage(f"True law: {panel['truth']}", "", panel, panel.get("simulated", {}))
+
+
+def _series(heading: str, series: list[Document]) -> Iterator[Plot]:
+    """Too many series for one plot are split by their first parameter, until one parameter is left."""
+    names = varied(series)
+    if len(names) > 1 and len(series) > MAX_CURVES:
+        for part, group in grouped(series, lambda each: label(each["parameters"], names[:1])).items():
+            yield from _series(f"{heading}, {part}".removesuffix(", "), group)
+        return
+    curves = [
+        curve
+        for each in series
+        for curve in _curve(label(each["parameters"], names) or "measured", each["evidence"], bool(each["outside"]))
+    ]
+    measure = series[0]["measure"]
+    for chunk in _chunks(curves, MAX_CURVES):
+        yield _rates(heading, measure, chunk, "KS distance" if measure.startswith("KS") else "distance")
+
+
+def _means(series: Document) -> dict[str, float]:
+    return series["largest"].get("means", {})
+
+
+def _coverages(series: list[Document]) -> Iterator[Plot]:
+    """A panel like Figure 2's for each group that differs only in the eigenvalue, or in the direction that picks it."""
+    names = [name for name in varied(series) if name != "eigenvalue"] if series else []
+
+    def panel(each: Document) -> str:
+        parameters = each["parameters"]
+        return label(parameters, [name for name in names if name != "direction" or parameters["design"] != "anova"])
+
+    for heading, group in grouped(series, panel).items():
+        group.sort(key=lambda each: each["lambda"])
+        if group[0]["lambda"] == group[-1]["lambda"]:
+            continue
+        limit = {name: [_means(each)[f"limit_{name}"] for each in group] for name in COVERAGES}
+        simulated: dict[str, Any] = {name: [_means(each)[name] for each in group] for name in COVERAGES}
+        limit["eigenvalues"] = simulated["eigenvalues"] = [each["lambda"] for each in group]
+        simulated["errors"] = [max(each["largest"]["errors"].get(name, 0) for name in COVERAGES) for each in group]
+        simulated["p"] = " or ".join(map(str, sorted({each["largest"]["p"] for each in group})))
+        outside = "; ".join(sorted({reason for each in group for reason in each["outside"]}))
+        caption = f"Some points are outside the hypotheses: {outside}" * bool(outside)
+        yield _coverage(heading or "coverage", caption, limit, simulated)

@@ -1,0 +1,91 @@
+"""Writes stored results as one page, with its style and plots inside it and no script."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from lowsnr.cli import table
+from lowsnr.cli.reports import figures
+from lowsnr.cli.reports.stored import Document, completed
+from lowsnr.cli.sweeps import outputs
+from lowsnr.harness.results import Result, UsageError, exit_status, unexpected
+
+MAX_PLOTS = 36  # In a section.
+MAX_ROWS = 1000  # Of a sweep's table.
+
+
+def write_page(stored: Document, path: Path) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.filters.update(claim=figures.title, brief=_brief, tone=_tone, key_number=outputs.key_number)
+    name, view = ("sweep", _sweep(stored)) if "series" in stored else ("verify", _verify(completed(stored)))
+    _write(path, templates.get_template(f"{name}.jinja").render(view, max_plots=MAX_PLOTS, max_rows=MAX_ROWS))
+
+
+def write_plot(stored: Document, path: Path) -> None:
+    sections = figures.of_sweep(stored) if "series" in stored else figures.of_verify(completed(stored))
+    plots = [plot for section in sections.values() for plot in section]
+    if not plots:
+        raise UsageError("these results have no rate or coverage to plot")
+    _write(path, plots[0].svg + "\n")
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", errors="xmlcharrefreplace")
+
+
+def _verify(run: Document) -> dict[str, Any]:
+    results, status = run["results"], exit_status(run["results"] + run["observations"])
+    claims = figures.grouped(results, lambda result: result["claim"])
+    errata = figures.grouped((result for result in results if result["erratum"]), lambda result: result["erratum"])
+    return {
+        "run": run,
+        "headline": table.HEADLINES[status],
+        "tone": ("good", "bad", "unsure", "unsure")[status],
+        "tally": table._tally(run),
+        "claims": [(table._row(claim, checks), checks) for claim, checks in claims.items()],
+        "surprises": sorted(filter(table._surprising, results), key=unexpected, reverse=True),
+        "notes": table._notes(results),
+        "errata": {name: _forms(errata[name]) for name in sorted(errata, key=lambda name: (name[0], len(name), name))},
+        "plots": figures.of_verify(run),
+    }
+
+
+def _forms(checks: list[Result]) -> list[Result]:
+    """An erratum's printed forms and then its corrected ones. Of checks worded alike, a surprise stands for all."""
+    alike = figures.grouped(checks, lambda result: (result["role"], result["statement"]))
+    return [max(alike[key], key=table._surprising) for key in sorted(alike)]
+
+
+def _sweep(run: Document) -> dict[str, Any]:
+    headline, tally = outputs.headline(run)
+    names, first = outputs.varied(run["series"]), run["series"][0]["parameters"]
+    used = {name: value for each in run["series"] for name, value in each["parameters"].items() if value is not None}
+    return {
+        "run": run,
+        "headline": headline,
+        "tone": "bad" if run["failures"] or run["lost_workers"] else "good",
+        "tally": tally,
+        "varied": names,
+        "fixed": outputs.label(used, [name for name in first if name in used and name not in names]),
+        "failures": outputs.failure_groups(run),
+        "plots": figures.of_sweep(run),
+    }
+
+
+def _tone(result: Result) -> str:
+    if result["verdict"] in ("skipped", "inconclusive"):
+        return "quiet" if result["verdict"] == "skipped" else "unsure"
+    return "bad" if unexpected(result) else "good"
+
+
+def _brief(value: Any, digits: int = 4) -> str:
+    """Evidence for the eye. The stored file has every digit."""
+    if isinstance(value, list):
+        return "[" + ", ".join([_brief(item) for item in value[:12]] + ["…"] * (len(value) > 12)) + "]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_brief(item)}" for key, item in value.items()) + "}"
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,139 @@
+"""Draws the two kinds of plot, as SVG. Every label is plain text, whatever it holds."""
+
+import io
+import math
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullLocator
+
+DRAWS = 10_000
+FLOOR = 0.87 / math.sqrt(DRAWS)  # The mean KS distance of that many exact draws from their own law.
+COLOURS = ("#0b63a8", "#00876c", "#7a4fb3", "#3a9fd1", "#6b7d14", "#37474f")
+CONTRAST_COLOURS = ("#d1490b", "#c2185b", "#b8860b", "#8d4b32", "#f0803c", "#8e2444")
+GREY = "#667085"
+MAX_CURVES = len(COLOURS)
+WIDTH, AXES_HEIGHT, LINE_HEIGHT = 5.0, 2.75, 0.18  # Inches.
+_STYLE = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "grid.color": "#e9ecf1",
+    "lines.markersize": 4.5,
+}
+_SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+Legend = list[tuple[Any, str]]
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    sizes: np.ndarray
+    values: np.ndarray
+    errors: np.ndarray
+    stated: np.ndarray | None
+    """The stated rate, up to a constant."""
+    contrast: bool
+    """A control, a printed form, or a series outside the hypotheses."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    caption: str
+    draw: Callable[[Axes], Legend]
+
+    @cached_property
+    def svg(self) -> str:
+        with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": self.title}]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # The viewer's fonts draw the text.
+            figure, text = Figure(), io.StringIO()
+            axes = figure.add_axes((0, 0, 1, 1))
+            handles, labels = zip(*self.draw(axes), strict=True)
+            below = 0.6 + LINE_HEIGHT * len(labels)
+            height = below + AXES_HEIGHT + 0.35
+            figure.set_size_inches(WIDTH, height)
+            axes.set_position((0.135, below / height, 0.835, AXES_HEIGHT / height))
+            figure.text(0.02, 1 - 0.2 / height, _short(self.title, 58), weight="bold")
+            figure.legend(handles, [_short(label, 70) for label in labels], loc="lower left", frameon=False, fontsize=8)
+            figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        # Group ids would repeat between the plots of a page, and two decimals of a point are plenty.
+        svg = re.sub(r'<g id="[^"]*"', "<g", text.getvalue()[text.getvalue().index("<svg") :])
+        return re.sub(r"\s*\n\s*", " ", re.sub(r"<[^>]*>", lambda tag: re.sub(r"(\.\d\d)\d+", r"\1", tag[0]), svg))
+
+
+def _short(text: str, width: int) -> str:
+    """Cuts the middle, since a label ends with its slope."""
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= width else f"{text[: width - 25]}…{text[-24:]}"
+
+
+def rates(axes: Axes, curves: Sequence[Curve], measure: str) -> Legend:
+    """Log-log curves. A value within its error of zero is drawn as the upper bound that it is."""
+    axes.set(xscale="log", yscale="log", xlabel="p", ylabel=_short(measure, 40))
+    palettes, legend = {False: iter(COLOURS), True: iter(CONTRAST_COLOURS)}, Legend()
+    notes: dict[str, dict[str, Any]] = {}
+    for curve in curves:
+        colour, below = next(palettes[curve.contrast]), curve.values <= curve.errors
+        heights = np.where(below, curve.values + curve.errors, curve.values)
+        marker = {"marker": "s", "mfc": "white"} if curve.contrast else {"marker": "o"}
+        legend.append((axes.plot(curve.sizes, heights, color=colour, markevery=~below, **marker)[0], curve.label))
+        low = np.maximum(curve.values - curve.errors, curve.values / 10)
+        axes.vlines(curve.sizes[~below], low[~below], (curve.values + curve.errors)[~below], colour, linewidth=1)
+        if below.any():
+            axes.plot(curve.sizes[below], heights[below], "v", color=colour)
+            notes["upper bound: the value is below its own error"] = {"marker": "v", "ls": "", "color": GREY}
+        if curve.stated is not None:
+            axes.plot(curve.sizes, curve.stated * heights[0] / curve.stated[0], "--", color=colour, lw=0.8, alpha=0.7)
+            notes["stated rate, drawn from the first point"] = {"ls": "--", "lw": 0.8, "color": GREY}
+    if measure.startswith("KS"):
+        notes[f"floor of plain sampling, with {DRAWS:,} draws"] = floor = {"ls": ":", "lw": 1.5, "color": "black"}
+        axes.axhline(FLOOR, **floor)
+    bottom, top = axes.get_ylim()
+    if top < 10 * bottom:  # A flat curve must look flat.
+        axes.set_ylim(math.sqrt(bottom * top / 10), math.sqrt(bottom * top * 10))
+    for axis, (low_end, high_end) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
+        axis.set_major_locator(LogLocator(subs=(1,) if high_end > 300 * low_end else (1, 3), numticks=9))
+        axis.set_minor_locator(NullLocator())
+        axis.set_major_formatter(_tick)
+    return legend + [(Line2D([], [], **style), label) for label, style in notes.items()]
+
+
+def _tick(value: float, _: object) -> str:
+    if 1e-3 <= value <= 1e4:
+        return f"{value:,g}"
+    digit, power = f"{value:.0e}".split("e")
+    return f"{digit}·10".removeprefix("1·") + str(int(power)).translate(_SUPERSCRIPT)
+
+
+def coverage(axes: Axes, limit: dict[str, np.ndarray], simulated: dict[str, np.ndarray], p: str) -> Legend:
+    """Both have `eigenvalues`, `coverage` and `naive_coverage`. The second, which may be empty, also has `errors`."""
+    axes.set(xlabel="eigenvalue λ", ylabel="coverage of the 95% interval")
+    legend = Legend()
+    for key, colour, name in (
+        ("coverage", COLOURS[0], "the paper's interval"),
+        ("naive_coverage", CONTRAST_COLOURS[0], "the mean-field interval"),
+    ):
+        legend.append((axes.plot(limit["eigenvalues"], limit[key], color=colour)[0], f"{name}, in the limit"))
+        if simulated:
+            axes.errorbar(simulated["eigenvalues"], simulated[key], simulated["errors"], fmt="o", color=colour)
+    if simulated:
+        legend.append((Line2D([], [], marker="o", ls="", color=GREY), f"simulated at p = {p}"))
+    legend.append((axes.axhline(0.95, ls=":", color="black", zorder=1), "nominal level"))
+    axes.set_ylim(min(axes.get_ylim()[0], 0.75), 1)
+    return legend

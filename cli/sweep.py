@@ -1,0 +1,32 @@
+"""Run experiments over a grid of settings, in parallel, and go on after any interruption."""
+
+import argparse
+from pathlib import Path
+
+from lowsnr.harness.results import FAILED, OK, UsageError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "grid", nargs="?", metavar="GRID", help="a TOML file, or figure-2 or threshold (default: a small tour)"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for cells and results.csv")
+    engine = parser.add_mutually_exclusive_group()
+    engine.add_argument("--workers", type=int, metavar="N", help="local processes (default: one a core)")
+    engine.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler, as in tcp://HOST:8786")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write a report here")
+    parser.epilog = "Exit status: 0 finished, whatever the verdicts; 1 a cell failed or a worker died; 2 could not run."
+
+
+def run(args: argparse.Namespace) -> int:
+    from lowsnr.cli.sweeps import grid, outputs, runner
+
+    if args.workers is not None and args.workers < 1:
+        raise UsageError(f"--workers must be at least 1, got {args.workers}")
+    stored = runner.sweep(grid.read(args.grid), args.out, args.workers, args.scheduler)
+    print(outputs.text(stored, args.out))
+    if args.html:
+        from lowsnr.cli.reports.page import write_page
+
+        write_page(stored, args.html)
+    return FAILED if stored["failures"] or stored["lost_workers"] else OK

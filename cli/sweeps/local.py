@@ -1,0 +1,82 @@
+"""Runs jobs on local processes.
+
+Each process has a pipe and one job at a time, so a death costs just that job. The standard pools do not
+allow that: one of them hangs, and the other fails every job.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+
+class WorkerDied(Exception):
+    """The process ended before it answered."""
+
+
+def run(function: Callable[[Any], Any], jobs: Sequence[Any], workers: int) -> Generator[tuple[Any, Any], None, None]:
+    """Starts the jobs in order, and yields each with its answer, or a WorkerDied, as it ends."""
+    waiting, busy = list(reversed(jobs)), dict[Any, _Worker]()
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < workers:
+                worker = _Worker()
+                busy[worker.pipe] = worker.start(function, waiting.pop())
+            for pipe in wait(list(busy)):
+                job, answer = busy[pipe].job, busy[pipe].answer()
+                if waiting and not isinstance(answer, WorkerDied):
+                    busy[pipe].start(function, waiting.pop())
+                else:
+                    busy.pop(pipe).stop()
+                yield job, answer
+    finally:
+        for worker in busy.values():
+            worker.stop()
+
+
+class _Worker:
+    def __init__(self) -> None:
+        context = multiprocessing.get_context("spawn")  # A fork would inherit the open database.
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_serve, args=(theirs,), daemon=True)
+        self.process.start()
+        theirs.close()
+
+    def start(self, function: Callable[[Any], Any], job: Any) -> "_Worker":
+        self.job = job
+        with suppress(ConnectionError):  # If it has just died, `answer` says so.
+            self.pipe.send((function, job))
+        return self
+
+    def answer(self) -> Any:
+        try:
+            return self.pipe.recv()
+        except (EOFError, OSError):
+            self.process.join()
+            code = self.process.exitcode or 0
+            ending = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+            return WorkerDied(f"its worker process {ending}")
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
+
+
+def _serve(pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            function, job = pipe.recv()
+            pipe.send(function(job))
+
+
+def _follow_parent() -> None:
+    """Ends this process, even in the middle of a job, if its parent is killed."""
+    multiprocessing.parent_process().join()  # type: ignore[union-attr]
+    os._exit(1)
