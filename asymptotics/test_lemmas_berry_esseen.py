@@ -159,8 +159,6 @@ def test_printed_constant_depends_on_rho_alone():
 
 @claim("lemma-A.1", erratum="F4")
 def test_constant_may_depend_on_upsilon():
-    """With upsilon_p bounded below, the same family keeps the ratio bounded; this repair is supported but not
-    proved.
-    """
+    """(A.4), and (A.6) plus |epsilon|, hold if upsilon_p is bounded below; this repair is supported, not proved."""
     confirm_closed_form()
     assert_ratio_bounded(lambda p: frozen(p, 0.2), FROZEN_SIZES)

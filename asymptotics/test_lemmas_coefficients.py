@@ -68,7 +68,7 @@ def test_sums_of_means_are_bounded(display):
 @claim("lemma-A.12", role="erratum", erratum="M5")
 @displays
 def test_printed_sums_of_means_are_bounded(display):
-    """As printed: the same holds for any prior, symmetric or not."""
+    """As printed: for any prior, the sums of psi' in (A.28) and (A.29) have second moments of order |gamma|^2."""
     assert_sums_bounded(SKEWED, 1, display)
 
 

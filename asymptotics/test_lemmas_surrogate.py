@@ -42,7 +42,7 @@ def test_printed_mean_bound():
 
 @claim("lemma-A.4", erratum="M3")
 def test_mean_bound():
-    """On the same family, they differ by at most a constant times the root of sum (d_j - d0)^2 (1 + beta*_j^2)."""
+    """The means in (A.10) differ by at most a constant times |gamma| (sum (d_j - d0)^2 (1 + beta*_j^2))^(1/2)."""
     assert_ratio_bounded(lambda p: one_large_coefficient(p, weighted_e1), WIDE)
 
 
@@ -63,7 +63,9 @@ def test_printed_second_moment_of_the_means():
 
 @claim("lemma-A.4b", role="erratum", erratum="F5")
 def test_printed_second_moment_of_the_variances():
-    """As printed: E[sum gamma_j (psi_j''(c_j) - U)]^2 is as near its surrogate, for any constant U."""
+    """As printed: for any U, E[sum gamma_j (psi_j''(c_j) - U)]^2 is within a constant times |gamma|^2 (E_1 +
+    |Sigma|) of its surrogate.
+    """
     assert_ratio_bounded(lambda p: second_moments(p, 2), WIDE)
 
 
@@ -90,7 +92,7 @@ def cancelling(p):
 
 
 R3_FAMILIES = {
-    "noise": (lambda p: Blocks.equicorrelated(SPINS, p, -0.5, [0]), 8, 4000),
+    "noise": (lambda p: Blocks.equicorrelated(SPINS, p, -0.5, [0]), 16, 4000),
     "signal": (lambda p: Blocks.equicorrelated(SKEWED, p, -0.5, [1], excess=p**-0.5), 256, 16),
     "large-coefficients": (cancelling, 256, 64),
 }
@@ -161,14 +163,14 @@ VARIANCE_FAMILIES = {
 @claim("lemma-A.6", erratum="M4")
 @pytest.mark.parametrize("family", VARIANCE_FAMILIES)
 def test_variance_of_the_explicit_centring(family):
-    """If |A| is bounded, Var(q'Psi'(c)) is within a constant times the printed right side of varsigma_p^2."""
+    """If |A| is bounded, |Var(q'Psi'(c)) - varsigma_p^2| is at most a constant times the printed right side."""
     blocks, ps = VARIANCE_FAMILIES[family]
     assert_ratio_bounded(lambda p: lemma_a6(blocks(p)), ps)
 
 
 @claim("lemma-A.6", role="erratum", erratum="M4")
 def test_printed_variance_of_the_explicit_centring():
-    """As printed: the same holds under Assumption 2.3 alone.
+    """As printed: under Assumption 2.3 alone, |Var(q'Psi'(c)) - varsigma_p^2| obeys the lemma's bound.
 
     Here |A| = p^(1/4) / 2, while alpha_p = p^(-1/2) / 4.
     """

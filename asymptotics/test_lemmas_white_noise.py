@@ -104,14 +104,15 @@ def test_interference_passed_twice(entries):
 def lemma_a10(phi, p):
     """For beta* = 1 and a flat gamma, so that the second-order terms add up.
 
-    Changing the signs of columns keeps a design's law, so each design gives many values of F = A beta*.
+    Changing the signs of columns keeps a design's law, so one design gives many values of F = A beta*. Each
+    replicate has its own design at the smallest p; at large p they share, as designs then hardly differ.
     """
     rng, n = current().rng(p), REGIMES["gaussian"](p)
-    squares = []
-    for problem in drawn(current().seed, current().full, "gaussian", p):
-        signs = rng.choice([-1.0, 1.0], (128, p))
-        squares.append(np.mean(np.sum(phi(1 - signs * problem.coupling(signs)) - phi(1.0), axis=1) ** 2) / p)
-    return Sides(squares, p / n + p**3 / n**2)
+    problems = drawn(current().seed, current().full, "gaussian", p)
+    signs = rng.choice([-1.0, 1.0], (len(problems), 8 * max(128 // len(problems), 1), p))
+    f = signs * [problem.coupling(rows) for problem, rows in zip(problems, signs, strict=True)]
+    squares = np.sum(phi(1 - f) - phi(1.0), axis=-1) ** 2 / p
+    return Sides(squares.reshape(-1, 8).mean(axis=1), p / n + p**3 / n**2)
 
 
 @claim("lemma-A.10")
@@ -124,6 +125,6 @@ def test_interference_averages_out(phase):
 @claim("lemma-A.10")
 @pytest.mark.parametrize("a", [1, 2])
 def test_interference_averages_out_of_the_tilts(a):
-    """(A.15): the same holds for phi_1 and phi_2, so the cost vanishes when p << n^(2/3)."""
+    """(A.15): removing F from sums of phi_1 or phi_2 costs p / n + p^3 / n^2, which vanishes if p << n^(2/3)."""
     phi = Chebyshev.interpolate(lambda m: smoothed(SKEWED, 1, m, 1)[a - 1], 30, [-3, 5])
     assert_ratio_bounded(lambda p: lemma_a10(phi, p), SIZES)

@@ -46,7 +46,7 @@ def test_solution_is_unique(case, data):
 
 @claim("lemma-2.1", role="control")
 def test_solution_is_unique_at_low_temperature():
-    """Without Assumption 2.1, every start still leads to the same fixed point."""
+    """Without Assumption 2.1, every start still leads to one fixed point."""
     problem = Problem.from_statistics([[2, -2], [-2, 2]], [0, 0], Prior.discrete([-1, 1]))
     assert_close(mean_field(problem, start=[1, 1]).mean, mean_field(problem, start=[-1, -1]).mean, 1e-6)
 

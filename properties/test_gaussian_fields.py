@@ -60,7 +60,9 @@ def test_second_moment_of_the_means(experiment):
 @claim("lemma-A.4b", erratum="F5")
 @given(experiment=experiments(), u=reals(-100, 100, 0.25))
 def test_second_moment_of_the_variances(experiment, u):
-    """With the cross term 2 |M| D, the same bound holds for S = sum gamma_j (psi_j''(c_j) - U) and any U."""
+    """|E S^2 - M^2| <= K^2 |Sigma| + D^2 + 2 |M| D, for S = sum gamma_j (psi_j''(c_j) - U) with any U, its
+    surrogate mean M and their gap's bound D.
+    """
     assert_second_moments_agree(*experiment, a=2, u=u)
 
 
@@ -91,7 +93,7 @@ def test_conditional_and_marginal_limits_add(steps, sd, offset, slope):
 
 @claim("lemma-A.13", role="control")
 def test_two_marginal_limits_add():
-    """The same bound holds with the distance of G taken over beta* too, and not given beta*."""
+    """G + H is near N(0, varsigma^2 + vartheta^2) if G is near its limit only on average over beta*."""
     h = binomial(400)
     marginal = distance_from_normal(h.masses, 0.8 * h.atoms, 0.6, 1)
     total = distance_from_normal(h.masses, 1.8 * h.atoms, 0.6, 2)

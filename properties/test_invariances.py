@@ -58,7 +58,7 @@ def test_units_do_not_matter(data, size, sign, unit):
 @claim("invariance")
 @given(data=datasets(), factored=st.booleans())
 def test_statistics_are_sufficient(data, factored):
-    """X'X / sigma^2, dense or factored, and X'y / sigma^2 give the same answers as the data."""
+    """X'X / sigma^2, dense or factored, and X'y / sigma^2 give the same answers as X and y."""
     gram = data.X.T @ data.X / data.sigma2
     values, vectors = np.linalg.eigh(gram)
     stored = LowRank(values[-1], vectors, values[-1] - values) if factored else gram
