@@ -1,7 +1,6 @@
 """Chooses the plots for stored results. Evidence that cannot be plotted is left to the page's tables."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from lowsnr.cli.reports import plots
 from lowsnr.cli.reports.plots import MAX_CURVES, Curve, Plot
 from lowsnr.cli.reports.stored import MALFORMED, Document
-from lowsnr.cli.sweeps.outputs import label, varied
+from lowsnr.cli.sweeps.outputs import Table, grouped, label, tables, varied
 from lowsnr.harness.results import Result
 
 ROLES = {"control": "control: ", "erratum": "as printed: "}
@@ -26,29 +25,28 @@ def title(claim: str) -> str:
     return f"{parts[1].capitalize()} {parts[2]}" + f"({parts[3]})" * bool(parts[3]) if parts else claim
 
 
-def grouped(items: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, list[Any]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
-
-
 def of_verify(document: Document) -> Sections:
-    everything = document["results"] + document["observations"]
-    rates = sorted(document["results"], key=lambda result: not result["claim"].startswith("theorem"))
+    results = document["results"]
+    ratios = [result for result in results if "ratios" in result["evidence"]]
+    rates = [result for result in results if "ratios" not in result["evidence"]]
+    theorems = list(_claims(result for result in rates if result["claim"].startswith("theorem")))
+    others = list(_claims(result for result in rates if not result["claim"].startswith("theorem")))
     return {
-        "rates": list(_claims(result for result in rates if "ratios" not in result["evidence"])),
-        "coverage": [plot for result in everything for plot in _safely(_figure_2, result)],
+        "rates": theorems or others,
+        "more_rates": others if theorems else [],
+        "coverage": [plot for result in results for plot in _safely(_figure_2, result)],
         "observations": [plot for result in document["observations"] for plot in _safely(_observed, result)],
-        "ratios": list(_claims(result for result in rates if "ratios" in result["evidence"])),
+        "ratios": list(_claims(ratios)),
     }
 
 
 def of_sweep(document: Document) -> Sections:
-    rates = grouped((each for each in document["series"] if each["evidence"]), lambda s: s["parameters"]["experiment"])
+    series = document["series"]
+    rates = tables([each for each in series if each["evidence"]], len(series))
+    coverages = tables([each for each in series if "coverage" in _means(each)], len(series))
     return {
-        "coverage": list(_coverages([each for each in document["series"] if "coverage" in _means(each)])),
-        "rates": [plot for name, series in rates.items() for plot in _series(name, series)],
+        "coverage": [plot for table in coverages for plot in _coverages(table)],
+        "rates": [plot for table in rates for plot in _series(table.title, table.series)],
     }
 
 
@@ -74,11 +72,11 @@ def _curve(name: str, evidence: dict[str, Any], contrast: bool = False) -> Itera
     if "ratios" in evidence:
         values, errors, stated = values / stated, errors / stated, stated * np.nan
     elif "slope" in evidence:
-        spread = f" ± {float(evidence['slope_error']):.2f}" if "slope_error" in evidence else ""
-        name += f" (slope {float(evidence['slope']):+.2f}{spread})"
+        spread = f"±{float(evidence['slope_error']):.2f}" if "slope_error" in evidence else ""
+        name += f" (slope\N{NO-BREAK SPACE}{float(evidence['slope']):+.2f}{spread})"
     shown = (sizes > 0) & (values + errors > 0) & np.isfinite(sizes + values + errors)
     if shown.sum() > 1:
-        rate = stated[shown] if not contrast and (stated > 0).all() else None
+        rate = stated[shown] if (stated > 0).all() else None
         yield Curve(name, sizes[shown], values[shown], errors[shown], rate, contrast)
 
 
@@ -133,7 +131,7 @@ def _series(heading: str, series: list[Document]) -> Iterator[Plot]:
     names = varied(series)
     if len(names) > 1 and len(series) > MAX_CURVES:
         for part, group in grouped(series, lambda each: label(each["parameters"], names[:1])).items():
-            yield from _series(f"{heading}, {part}".removesuffix(", "), group)
+            yield from _series(f"{heading}, {part}", group)
         return
     curves = [
         curve
@@ -149,15 +147,11 @@ def _means(series: Document) -> dict[str, float]:
     return series["largest"].get("means", {})
 
 
-def _coverages(series: list[Document]) -> Iterator[Plot]:
-    """A panel like Figure 2's for each group that differs only in the eigenvalue, or in the direction that picks it."""
-    names = [name for name in varied(series) if name != "eigenvalue"] if series else []
-
-    def panel(each: Document) -> str:
-        parameters = each["parameters"]
-        return label(parameters, [name for name in names if name != "direction" or parameters["design"] != "anova"])
-
-    for heading, group in grouped(series, panel).items():
+def _coverages(table: Table) -> Iterator[Plot]:
+    """A panel like Figure 2's for each group that differs only in what sets the eigenvalue."""
+    axis = "direction" if table.series[0]["parameters"]["design"] == "anova" else "eigenvalue"
+    names = [name for name in table.columns if name != axis]
+    for heading, group in grouped(table.series, lambda each: label(each["parameters"], names)).items():
         group.sort(key=lambda each: each["lambda"])
         if group[0]["lambda"] == group[-1]["lambda"]:
             continue
@@ -168,4 +162,4 @@ def _coverages(series: list[Document]) -> Iterator[Plot]:
         simulated["p"] = " or ".join(map(str, sorted({each["largest"]["p"] for each in group})))
         outside = "; ".join(sorted({reason for each in group for reason in each["outside"]}))
         caption = f"Some points are outside the hypotheses: {outside}" * bool(outside)
-        yield _coverage(heading or "coverage", caption, limit, simulated)
+        yield _coverage(heading or table.title, caption, limit, simulated)

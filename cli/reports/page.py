@@ -12,7 +12,7 @@ from lowsnr.cli.sweeps import outputs
 from lowsnr.harness.results import Result, UsageError, exit_status, unexpected
 
 MAX_PLOTS = 36  # In a section.
-MAX_ROWS = 1000  # Of a sweep's table.
+MAX_ROWS = 1000  # Of each of a sweep's tables.
 
 
 def write_page(stored: Document, path: Path) -> None:
@@ -21,7 +21,7 @@ def write_page(stored: Document, path: Path) -> None:
     )
     templates.filters.update(claim=figures.title, brief=_brief, tone=_tone, key_number=outputs.key_number)
     name, view = ("sweep", _sweep(stored)) if "series" in stored else ("verify", _verify(completed(stored)))
-    _write(path, templates.get_template(f"{name}.jinja").render(view, max_plots=MAX_PLOTS, max_rows=MAX_ROWS))
+    _write(path, templates.get_template(f"{name}.jinja").render(view, max_plots=MAX_PLOTS))
 
 
 def write_plot(stored: Document, path: Path) -> None:
@@ -39,14 +39,14 @@ def _write(path: Path, text: str) -> None:
 
 def _verify(run: Document) -> dict[str, Any]:
     results, status = run["results"], exit_status(run["results"] + run["observations"])
-    claims = figures.grouped(results, lambda result: result["claim"])
-    errata = figures.grouped((result for result in results if result["erratum"]), lambda result: result["erratum"])
+    claims = outputs.grouped(results, lambda result: result["claim"])
+    errata = outputs.grouped((result for result in results if result["erratum"]), lambda result: result["erratum"])
     return {
         "run": run,
         "headline": table.HEADLINES[status],
         "tone": ("good", "bad", "unsure", "unsure")[status],
-        "tally": table._tally(run),
-        "claims": [(table._row(claim, checks), checks) for claim, checks in claims.items()],
+        "tally": table.tally(results),
+        "claims": [(table.row(claim, checks), checks) for claim, checks in claims.items()],
         "surprises": sorted(filter(table._surprising, results), key=unexpected, reverse=True),
         "notes": table._notes(results),
         "errata": {name: _forms(errata[name]) for name in sorted(errata, key=lambda name: (name[0], len(name), name))},
@@ -55,22 +55,19 @@ def _verify(run: Document) -> dict[str, Any]:
 
 
 def _forms(checks: list[Result]) -> list[Result]:
-    """An erratum's printed forms and then its corrected ones. Of checks worded alike, a surprise stands for all."""
-    alike = figures.grouped(checks, lambda result: (result["role"], result["statement"]))
+    """Each claim's printed forms, then its corrected ones. Of checks worded alike, a surprise stands for all."""
+    alike = outputs.grouped(checks, lambda result: (result["claim"], result["role"], result["statement"]))
     return [max(alike[key], key=table._surprising) for key in sorted(alike)]
 
 
 def _sweep(run: Document) -> dict[str, Any]:
     headline, tally = outputs.headline(run)
-    names, first = outputs.varied(run["series"]), run["series"][0]["parameters"]
-    used = {name: value for each in run["series"] for name, value in each["parameters"].items() if value is not None}
     return {
         "run": run,
         "headline": headline,
         "tone": "bad" if run["failures"] or run["lost_workers"] else "good",
         "tally": tally,
-        "varied": names,
-        "fixed": outputs.label(used, [name for name in first if name in used and name not in names]),
+        "tables": outputs.tables(run["series"], MAX_ROWS),
         "failures": outputs.failure_groups(run),
         "plots": figures.of_sweep(run),
     }

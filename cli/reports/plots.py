@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,11 +23,11 @@ COLOURS = ("#0b63a8", "#00876c", "#7a4fb3", "#3a9fd1", "#6b7d14", "#37474f")
 CONTRAST_COLOURS = ("#d1490b", "#c2185b", "#b8860b", "#8d4b32", "#f0803c", "#8e2444")
 GREY = "#667085"
 MAX_CURVES = len(COLOURS)
-WIDTH, AXES_HEIGHT, LINE_HEIGHT = 5.0, 2.75, 0.18  # Inches.
+WIDTH, AXES_HEIGHT, LINE_HEIGHT = 5.0, 2.75, 0.19  # Inches.
 _STYLE = {
     "svg.fonttype": "none",
     "text.parse_math": False,
-    "font.size": 9,
+    "font.size": 10,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -35,6 +36,7 @@ _STYLE = {
     "grid.color": "#e9ecf1",
     "lines.markersize": 4.5,
 }
+_LEVEL: dict[str, Any] = {"ls": ":", "lw": 1.5, "color": "black", "zorder": 1.8}
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 Legend = list[tuple[Any, str]]
@@ -64,46 +66,46 @@ class Plot:
             warnings.filterwarnings("ignore", "Glyph")  # The viewer's fonts draw the text.
             figure, text = Figure(), io.StringIO()
             axes = figure.add_axes((0, 0, 1, 1))
-            handles, labels = zip(*self.draw(axes), strict=True)
-            below = 0.6 + LINE_HEIGHT * len(labels)
-            height = below + AXES_HEIGHT + 0.35
+            handles, texts = zip(*self.draw(axes), strict=True)
+            labels, title = [_wrapped(label, 58) for label in texts], _wrapped(self.title, 52)
+            below = 0.65 + LINE_HEIGHT * sum(label.count("\n") + 1 for label in labels)
+            height = below + AXES_HEIGHT + 0.4 + LINE_HEIGHT * title.count("\n")
             figure.set_size_inches(WIDTH, height)
-            axes.set_position((0.135, below / height, 0.835, AXES_HEIGHT / height))
-            figure.text(0.02, 1 - 0.2 / height, _short(self.title, 58), weight="bold")
-            figure.legend(handles, [_short(label, 70) for label in labels], loc="lower left", frameon=False, fontsize=8)
+            axes.set_position((0.15, below / height, 0.81, AXES_HEIGHT / height))
+            figure.text(0.02, 1 - 0.1 / height, title, weight="bold", va="top")
+            figure.legend(handles, labels, loc="lower left", frameon=False, fontsize=9.5, labelspacing=0.35)
             figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
         # Group ids would repeat between the plots of a page, and two decimals of a point are plenty.
         svg = re.sub(r'<g id="[^"]*"', "<g", text.getvalue()[text.getvalue().index("<svg") :])
         return re.sub(r"\s*\n\s*", " ", re.sub(r"<[^>]*>", lambda tag: re.sub(r"(\.\d\d)\d+", r"\1", tag[0]), svg))
 
 
-def _short(text: str, width: int) -> str:
-    """Cuts the middle, since a label ends with its slope."""
-    text = "".join(letter if letter.isprintable() else " " for letter in text)
-    return text if len(text) <= width else f"{text[: width - 25]}…{text[-24:]}"
+def _wrapped(text: str, width: int) -> str:
+    """A few lines, without the characters that XML forbids."""
+    return textwrap.fill(re.sub(r"[\x00-\x1f\ud800-\udfff]", " ", text), width, max_lines=3)
 
 
 def rates(axes: Axes, curves: Sequence[Curve], measure: str) -> Legend:
     """Log-log curves. A value within its error of zero is drawn as the upper bound that it is."""
-    axes.set(xscale="log", yscale="log", xlabel="p", ylabel=_short(measure, 40))
+    axes.set(xscale="log", yscale="log", xlabel="p", ylabel=_wrapped(measure, 40))
     palettes, legend = {False: iter(COLOURS), True: iter(CONTRAST_COLOURS)}, Legend()
     notes: dict[str, dict[str, Any]] = {}
     for curve in curves:
         colour, below = next(palettes[curve.contrast]), curve.values <= curve.errors
         heights = np.where(below, curve.values + curve.errors, curve.values)
-        marker = {"marker": "s", "mfc": "white"} if curve.contrast else {"marker": "o"}
+        marker: dict[str, Any] = {"marker": "s", "mfc": "white"} if curve.contrast else {"marker": "o"}
         legend.append((axes.plot(curve.sizes, heights, color=colour, markevery=~below, **marker)[0], curve.label))
         low = np.maximum(curve.values - curve.errors, curve.values / 10)
         axes.vlines(curve.sizes[~below], low[~below], (curve.values + curve.errors)[~below], colour, linewidth=1)
         if below.any():
             axes.plot(curve.sizes[below], heights[below], "v", color=colour)
             notes["upper bound: the value is below its own error"] = {"marker": "v", "ls": "", "color": GREY}
-        if curve.stated is not None:
+        if curve.stated is not None and (not curve.contrast or all(each.contrast for each in curves)):
             axes.plot(curve.sizes, curve.stated * heights[0] / curve.stated[0], "--", color=colour, lw=0.8, alpha=0.7)
             notes["stated rate, drawn from the first point"] = {"ls": "--", "lw": 0.8, "color": GREY}
     if measure.startswith("KS"):
-        notes[f"floor of plain sampling, with {DRAWS:,} draws"] = floor = {"ls": ":", "lw": 1.5, "color": "black"}
-        axes.axhline(FLOOR, **floor)
+        notes[f"floor of plain sampling, with {DRAWS:,} draws"] = _LEVEL
+        axes.axhline(FLOOR, **_LEVEL)
     bottom, top = axes.get_ylim()
     if top < 10 * bottom:  # A flat curve must look flat.
         axes.set_ylim(math.sqrt(bottom * top / 10), math.sqrt(bottom * top * 10))
@@ -124,6 +126,7 @@ def _tick(value: float, _: object) -> str:
 def coverage(axes: Axes, limit: dict[str, np.ndarray], simulated: dict[str, np.ndarray], p: str) -> Legend:
     """Both have `eigenvalues`, `coverage` and `naive_coverage`. The second, which may be empty, also has `errors`."""
     axes.set(xlabel="eigenvalue λ", ylabel="coverage of the 95% interval")
+    axes.locator_params("x", nbins=5)
     legend = Legend()
     for key, colour, name in (
         ("coverage", COLOURS[0], "the paper's interval"),
@@ -134,6 +137,6 @@ def coverage(axes: Axes, limit: dict[str, np.ndarray], simulated: dict[str, np.n
             axes.errorbar(simulated["eigenvalues"], simulated[key], simulated["errors"], fmt="o", color=colour)
     if simulated:
         legend.append((Line2D([], [], marker="o", ls="", color=GREY), f"simulated at p = {p}"))
-    legend.append((axes.axhline(0.95, ls=":", color="black", zorder=1), "nominal level"))
+    legend.append((axes.axhline(0.95, **_LEVEL), "nominal level"))
     axes.set_ylim(min(axes.get_ylim()[0], 0.75), 1)
     return legend

@@ -27,7 +27,7 @@ def run(
         name = f"lowsnr-{uuid.uuid4().hex}"
         if not client.nthreads():
             tqdm.write(f"waiting for a worker to join {address}")
-        waiting, running, finished = enumerate(jobs), {}, as_completed(loop=client.loop)
+        waiting, running, finished = enumerate(jobs), dict[str, Any](), as_completed(loop=client.loop)
         while True:
             for index, job in itertools.islice(waiting, WINDOW - len(running)):
                 running[f"{name}-{index}"] = job

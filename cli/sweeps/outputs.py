@@ -2,15 +2,16 @@
 
 import csv
 import io
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from lowsnr.cli import table
 from lowsnr.harness.results import dumps
 
 FILES = ("results.csv", "series.csv", "results.json")
-MAX_LINES = 60  # Of series on the terminal. The files have them all.
+MAX_LINES = 40  # Of each table on the terminal. The files have every series.
 
 Record = dict[str, Any]
 
@@ -59,10 +60,34 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
 
+def grouped(items: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, list[Any]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
 def varied(series: list[Record]) -> list[str]:
-    """The parameters that tell the series apart. One that only some designs use counts if it varies among those."""
-    names = series[0]["parameters"]
-    return [name for name in names if len({each["parameters"][name] for each in series} - {None}) > 1]
+    """The parameters that tell the series apart."""
+    return [name for name in series[0]["parameters"] if len({each["parameters"][name] for each in series}) > 1]
+
+
+class Table(NamedTuple):
+    title: str
+    fixed: str
+    columns: list[str]
+    series: list[Record]
+    omitted: int
+
+
+def tables(series: list[Record], limit: int) -> list[Table]:
+    """One for each experiment and design, with at most `limit` series."""
+    found = []
+    for title, group in grouped(series, lambda each: "{experiment}, {design}".format(**each["parameters"])).items():
+        columns, first = varied(group), group[0]["parameters"]
+        fixed = label(first, [name for name in first if name not in (*columns, "experiment", "design")])
+        found.append(Table(title, fixed, columns, group[:limit], len(group[limit:])))
+    return found
 
 
 def label(parameters: Record, names: Iterable[str]) -> str:
@@ -99,16 +124,22 @@ def failure_groups(document: Record) -> list[tuple[str, int, str]]:
     ]
 
 
+def _lines(shown: Table) -> list[str]:
+    rows = [
+        (*(str(s["parameters"][name]) for name in shown.columns), s["verdict"], key_number(s), "; ".join(s["outside"]))
+        for s in shown.series
+    ]
+    return [
+        f"{shown.title} ({shown.series[0]['claim']}): {shown.fixed}",
+        *table._aligned((*shown.columns, "verdict", "key number", "outside the hypotheses"), rows),
+        *[f"... and {shown.omitted:,} more"] * bool(shown.omitted),
+        "",
+    ]
+
+
 def text(document: Record, folder: Path) -> str:
     series = document["series"]
-    names = varied(series) or ["experiment"]
-    table = [[*names, "verdict", "key number", "outside the hypotheses"]]
-    for each in series[:MAX_LINES]:
-        values = ["" if each["parameters"][name] is None else str(each["parameters"][name]) for name in names]
-        table.append([*values, each["verdict"], key_number(each), "; ".join(each["outside"])])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-    lines += [f"... and {len(series) - MAX_LINES:,} more"] * (len(series) > MAX_LINES) + [""]
+    lines = [line for shown in tables(series, MAX_LINES) for line in _lines(shown)]
     reasons = Counter(each["reason"] for each in series if each["verdict"] == "inconclusive")
     lines += [f"{number} inconclusive: {reason}" for reason, number in reasons.most_common(3)]
     lines += [f"{n} failed, the first at {cell}:\n    {message}" for message, n, cell in failure_groups(document)[:10]]

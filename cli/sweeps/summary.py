@@ -83,12 +83,8 @@ def _judge(sizes: dict[int, list[Outcome]]) -> tuple[str, str, dict[str, Any]]:
     rate = judge_rate(list(sizes), *columns)
     if min(map(len, sizes.values())) < 2:
         return "inconclusive", "one replicate cannot show the spread between data sets", rate.evidence
-    if rate.verdict == "inconclusive" and rate.high == math.inf:
-        return (
-            rate.verdict,
-            "the distance at small p is below its own error; start lower, or add data_sets",
-            rate.evidence,
-        )
+    if rate.verdict == "inconclusive" and math.isinf(rate.high - rate.low):
+        return rate.verdict, "a distance is below its own error, which more data_sets may lower", rate.evidence
     return rate.verdict, rate.reason, rate.evidence
 
 
