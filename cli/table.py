@@ -19,7 +19,11 @@ def render(stored: dict[str, Any]) -> str:
         keys = (f"  {seen['claim']}: {seen['evidence'].get('key', seen['message'])}" for seen in stored["observations"])
         sections.append(["Observations, which gate nothing:", *keys])
     sections += [_notes(results)] * outside + _details([result for result in results if _surprising(result)])
-    sections.append([f"{HEADLINES[exit_status(results + stored['observations'])]}: {_tally(stored)}"])
+    sections.append(
+        [
+            f"{HEADLINES[exit_status(results + stored['observations'])]}: {tally(results)} (seed {stored['seed']}, scale {stored['scale']})"
+        ]
+    )
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
@@ -29,15 +33,15 @@ def _surprising(result: Result) -> bool:
 
 def _aligned(heading: tuple[str, ...], rows: list[tuple[str, ...]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in [heading, *rows]] if rows else []
+    return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in [heading, *rows]] if rows else []
 
 
 def _by_claim(results: list[Result]) -> list[str]:
     groups = itertools.groupby(results, lambda result: result["claim"])
-    return _aligned(("statement", "verdict", "key number", "also"), [_row(name, list(group)) for name, group in groups])
+    return _aligned(("statement", "verdict", "key number", "also"), [row(name, list(group)) for name, group in groups])
 
 
-def _row(claim: str, results: list[Result]) -> tuple[str, ...]:
+def row(claim: str, results: list[Result]) -> tuple[str, ...]:
     surprises = sorted(filter(_surprising, results), key=unexpected)
     shown = surprises[-1] if surprises else next((r for r in results if r["verdict"] != "skipped"), results[0])
     verdict = shown["verdict"] if shown["role"] == "statement" else f"{shown['role']} {shown['verdict']}"
@@ -90,12 +94,11 @@ def _details(results: list[Result]) -> list[list[str]]:
     return sections
 
 
-def _tally(stored: dict[str, Any]) -> str:
-    results = stored["results"]
+def tally(results: list[Result]) -> str:
     counts = Counter(
         "as expected" if r["verdict"] == r["expected"] else "failed" if unexpected(r) else r["verdict"] for r in results
     )
     parts = [f"{counts[name]} {name}" for name in ("as expected", "failed", "inconclusive", "skipped")]
-    if "implementation" in stored:
-        parts.append(f"{sum(result['evidence'].get('declined', 0) for result in results)} problems declined")
-    return f"{', '.join(parts)} (seed {stored['seed']}, scale {stored['scale']})"
+    if declined := sum(result["evidence"].get("declined", 0) for result in results):
+        parts.append(f"{declined} problems declined")
+    return ", ".join(parts)

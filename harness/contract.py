@@ -10,7 +10,13 @@ from typing import Any
 import numpy as np
 
 PROTOCOL = 1
-METHODS = ("tilt", "mean_field", "sample", "interval", "limits")
+METHODS = {
+    "tilt": ("prior", "d", "theta"),
+    "mean_field": ("problem",),
+    "sample": ("problem", "draws", "seed"),
+    "interval": ("problem", "q", "level"),
+    "limits": ("prior", "truth", "d0", "eigenvalue"),
+}
 FAMILIES = ("normal", "uniform", "ising", "discrete", "spike-normal", "normal-mixture", "mixture")
 TOLERANCE = 1e-6
 

@@ -53,6 +53,12 @@ class Estimate(NamedTuple):
         """The shift that would be screened in, and then confirmed, about 9 times in 10."""
         return (self.threshold + 1.5) * self.error
 
+    def finding(self, entry: tuple[int, ...], calls: int) -> "Finding":
+        """One entry in its own units, or as the relative error in a parameter."""
+        expected, unit = float(np.broadcast_to(self.score.expected, self.mean.shape)[entry]), self.score.slope or 1
+        mean, error = float(self.mean[entry]) / unit, float(self.error[entry]) / unit
+        return Finding(self.score.label.format(*entry), expected + mean, expected, error, calls)
+
 
 class Finding(NamedTuple):
     label: str
@@ -111,10 +117,10 @@ def confirm(
         calls += [fresh() for _ in range(look - len(calls))]
         tested = []
         for suspect in suspects:
-            score, mean, error = estimate([call[suspect.which] for call in calls], time, by_batch=False)
-            expected, at = float(np.broadcast_to(score.expected, mean.shape)[suspect.entry]), suspect.entry
-            finding = Finding(score.label.format(*at), expected + float(mean[at]), expected, float(error[at]), look)
-            tested.append((suspect.sign * mean[at] / error[at], finding, suspect))
+            seen = estimate([call[suspect.which] for call in calls], time, by_batch=False)
+            tested.append(
+                (suspect.sign * (seen.mean / seen.error)[suspect.entry], seen.finding(suspect.entry, look), suspect)
+            )
         t, finding, _ = max(tested)
         if t > -stdtrit(look - 1, share):
             return finding

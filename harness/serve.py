@@ -46,11 +46,7 @@ def answer(implementation: Any, request: Message) -> Message:
     """The reply to one request, without its id."""
     if request["method"] == "hello":
         return {"result": _hello(implementation)}
-    arguments = {
-        name: _RECEIVE.get(name, copy.deepcopy)(value)
-        for name, value in request.items()
-        if name not in ("id", "method")
-    }
+    arguments = {name: _RECEIVE.get(name, copy.copy)(request[name]) for name in METHODS[request["method"]]}
     arrays = arguments | (vars(arguments["problem"]) if "problem" in arguments else {})
     before = {name: array.copy() for name, array in arrays.items() if isinstance(array, np.ndarray)}
     try:
@@ -82,7 +78,7 @@ def _numbers(result: Any) -> Message:
             return {"result": array.astype(float)}
     except (TypeError, ValueError):
         pass
-    return {"error": f"it returned {reprlib.repr(result)}, which is no array of real numbers"}
+    return {"error": f"it returned {reprlib.repr(result)}, which is no array of real numbers of one shape"}
 
 
 def _account(error: BaseException) -> str:

@@ -103,7 +103,7 @@ class Subject:
         self.channel = None
 
     def ask(self, method: str, shape: tuple[int, ...], **arguments: Any) -> np.ndarray:
-        """The finite array of this shape that the method returns. Arguments are in the contract's order.
+        """The finite array of this shape that the method returns.
 
         A method that has just hung gets a tenth of the time, and after two hangs at one size it is not called
         at that size again. So an implementation that always hangs costs little more than one timeout a method.
@@ -160,7 +160,7 @@ class Subject:
             raise Misbehaved(f"the result of hello must be an object, got {reprlib.repr(hello)}")
         given = {key: value for key, value in hello.items() if value not in (None, {})}  # R's NULL is {}.
         self.name = _text(given.get("name", name))[:200]
-        self.methods = _names("methods", given.get("methods", []), METHODS)
+        self.methods = _names("methods", given.get("methods", []), tuple(METHODS))
         declared = _names("priors", given.get("priors", list(FAMILIES)), FAMILIES)
         self.families = [f for f in FAMILIES if any(f == own or f in _ALSO_TAKES.get(own, ()) for own in declared)]
         self.tolerance = _unboxed(given.get("tolerance", TOLERANCE))

@@ -3,9 +3,9 @@
 import inspect
 import json
 import shlex
+import sys
 from collections.abc import Generator
 
-import hypothesis
 import pytest
 
 from lowsnr.harness.claims import Inconclusive, Refuted, Run, running, stable_seed
@@ -16,7 +16,8 @@ from lowsnr.harness.results import Result, plain
 def judged(item: pytest.Function, mark: pytest.Mark) -> Generator[None, object, object]:
     """Wraps the call of a check, so that pytest passes it just when it ends as its role expects."""
     run = Run(check_id(item), item.config.option.lowsnr_seed, item.config.option.lowsnr_scale)
-    if hypothesis.is_hypothesis_test(item.function):
+    hypothesis = sys.modules.get("hypothesis")  # It is slow to import, and a check that uses it has done so.
+    if hypothesis and hypothesis.is_hypothesis_test(item.function):
         hypothesis.seed(stable_seed(run.seed, run.check))(item.function)
     ending = None
     with running(run):

@@ -3,7 +3,7 @@
 suppressMessages(library(BGLR))
 library(jsonlite)
 
-FIXED <- 1e10
+FIXED <- 1e14
 WARM_UP <- 200
 
 draw <- function(problem, draws, seed) {

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.fft import dct
 
 from lowsnr.harness.conformance import oracle, priors
 from lowsnr.harness.conformance.priors import Family
@@ -54,11 +55,19 @@ class Case:
         return oracle.mean_field(self.prior, self.d, self.coupling, self.field)
 
     @cached_property
+    def theta(self) -> np.ndarray:
+        """The tilts of the mean-field posterior."""
+        return self.field + self.coupling @ self.solution.mean
+
+    @cached_property
+    def cumulants(self) -> np.ndarray:
+        return self.prior.cumulants(self.d, self.theta, 4)
+
+    @cached_property
     def freedom(self) -> np.ndarray:
         """Each coordinate's chance, under the mean-field posterior, of being off its heaviest atom."""
-        theta = self.field + self.coupling @ self.solution.mean
         atoms = (Prior((part,)) for part in self.prior.components if part.kind == "atom")
-        logs = np.reshape([oracle.tilt(atom, self.d, theta).log_mass for atom in atoms], (-1, self.p))
+        logs = np.reshape([oracle.tilt(atom, self.d, self.theta).log_mass for atom in atoms], (-1, self.p))
         return 1 - np.exp(logs - self.solution.log_mass).max(axis=0, initial=0)
 
     @cached_property
@@ -92,6 +101,12 @@ def largest_variance(prior: Prior, d: np.ndarray) -> float:
     return float(prior.max_variance([d.min(), d.max()]).max())
 
 
+def information(cumulants: np.ndarray, a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:
+    """The variance of a z - b z^2 / 2, for a z with these cumulants."""
+    _, mean, k2, k3, k4 = cumulants
+    return (a - b * mean) ** 2 * k2 - (a - b * mean) * b * k3 + b**2 * (k4 + 2 * k2**2) / 4
+
+
 def _fair(prior: Prior, d: np.ndarray, shape: np.ndarray, strength: float) -> np.ndarray:
     """A multiple of the shape's off-diagonal part: as strong as asked, or as a real design allows."""
     coupling = shape - np.diag(shape.diagonal())
@@ -99,21 +114,18 @@ def _fair(prior: Prior, d: np.ndarray, shape: np.ndarray, strength: float) -> np
     return coupling * min(strength / (largest_variance(prior, d) * np.abs(values).max()), 0.95 * d.min() / values[-1])
 
 
-def _realised(name: str, prior: Prior, gram: np.ndarray, field: np.ndarray, sigma2: float, rng: Generator) -> Case:
-    """Data with these statistics. There are three more rows than columns, and y has a residual and a mean."""
+def _realised(name: str, prior: Prior, gram: np.ndarray, field: np.ndarray, sigma2: float, spare: int = 5) -> Case:
+    """Dense data with these statistics. X has `spare` more rows than columns, and y has a residual."""
     root = np.linalg.cholesky(gram)
-    rows = np.block([[root.T, np.linalg.solve(root, field)[:, None]], [np.zeros((3, len(field))), np.ones((3, 1))]])
-    mirror = rng.standard_normal(len(rows))
-    rows = np.sqrt(sigma2) * (rows - np.outer(mirror, mirror @ rows) * (2 / (mirror @ mirror)))
+    residual = np.c_[np.zeros((spare, len(field))), np.ones(spare)]
+    rows = np.vstack([np.c_[root.T, np.linalg.solve(root, field)], residual])
+    rows = np.sqrt(sigma2) * dct(rows, 4, axis=0, norm="ortho")  # A rotation.
     return Case(name, rows[:, :-1].copy(), rows[:, -1].copy(), sigma2, prior)
 
 
-def _aimed(
-    name: str, prior: Prior, d: np.ndarray, coupling: np.ndarray, theta: np.ndarray, sigma2: float, rng: Generator
-) -> Case:
+def _aimed(name: str, prior: Prior, d: np.ndarray, coupling: np.ndarray, theta: np.ndarray, sigma2: float) -> Case:
     """The problem whose mean-field posterior has the tilts theta."""
-    field = theta - coupling @ oracle.tilt(prior, d, theta).mean
-    return _realised(name, prior, np.diag(d) - coupling, field, sigma2, rng)
+    return _realised(name, prior, np.diag(d) - coupling, theta - coupling @ oracle.tilt(prior, d, theta).mean, sigma2)
 
 
 def _fields(prior: Prior, d: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -126,7 +138,8 @@ def _ordinary(
 ) -> Case:
     d = snr / prior.variance
     coupling = _fair(prior, d, shape, strength) if strength else 0 * shape
-    return _aimed(name, prior, d, coupling, _fields(prior, d, rng.uniform(-1.5, 1.5, len(d))), sigma2, rng)
+    reach = 1.5 if len(d) > 2 else 0.6  # One or two coordinates that sit on an atom would show nothing.
+    return _aimed(name, prior, d, coupling, _fields(prior, d, rng.uniform(-reach, reach, len(d))), sigma2)
 
 
 def _two_sided(p: int, rng: Generator) -> np.ndarray:
@@ -142,9 +155,10 @@ def small(family: Family, rng: Generator) -> Iterator[Case]:
     yield _ordinary("strong positive coupling", family.symmetric, np.array([2.0, 2.5]), pair, 0.85, 10, rng)
     yield _ordinary("strong negative coupling", family.skewed, np.array([3.0, 2.0]), -pair, 0.85, 0.4, rng)
     unequal = rng.permutation(np.geomspace(0.1, 6, SMALL))
-    X = np.eye(SMALL + 3, SMALL) * np.sqrt(unequal / family.symmetric.variance)
+    X = np.eye(SMALL + 5, SMALL) * np.sqrt(unequal / family.symmetric.variance)
     yield Case("y = 0, orthogonal columns", X, np.zeros(len(X)), 1.0, family.symmetric)
-    yield _ordinary("unequal column norms", family.lopsided, 0.5 + unequal, -np.ones((SMALL, SMALL)), 0.85, 2.5, rng)
+    square = _ordinary("", family.lopsided, 0.5 + unequal, -np.ones((SMALL, SMALL)), 0.85, 1, rng)
+    yield _realised("many rows, unequal column norms", square.prior, square.gram, square.field, 2.5, spare=1200)
     yield _deficient(family.skewed, rng)
 
 
@@ -159,15 +173,14 @@ def _deficient(prior: Prior, rng: Generator) -> Case:
 
 
 def sensitive(prior: Prior, rng: Generator) -> Case:
-    """Each field is one at which a draw says most about the noise variance, without being far out."""
+    """Each field is one at which a draw says much about the noise variance and the couplings, but is not far out."""
     d = rng.uniform(2, 2.5, MEDIUM) / prior.variance
     candidates = _fields(prior, d, rng.uniform(-2, 2, (12, MEDIUM)))
-    _, mean, k2, k3, k4 = prior.cumulants(d, candidates, 4)
-    slope = candidates - d * mean
-    information = slope**2 * k2 - slope * d * k3 + d**2 * (k4 + 2 * k2**2) / 4
-    theta = np.take_along_axis(candidates, information.argmax(axis=0)[None], 0)[0]
-    coupling = _fair(prior, d, _two_sided(MEDIUM, rng), 0.6)
-    return _aimed("dense coupling of both signs", prior, d, coupling, theta, 0.1, rng)
+    cumulants, largest = prior.cumulants(d, candidates, 4), largest_variance(prior, d)
+    best = (information(cumulants, candidates, d) + cumulants[2] / largest / 2).argmax(axis=0), np.arange(MEDIUM)
+    strength = np.clip(0.2 * largest / cumulants[2][best].mean(), 0.45, 0.88)
+    coupling = _fair(prior, d, _two_sided(MEDIUM, rng), strength)
+    return _aimed("dense coupling of both signs", prior, d, coupling, candidates[best], 0.1)
 
 
 def large(prior: Prior, rng: Generator) -> Case:
@@ -181,28 +194,29 @@ def planted(prior: Prior, d0: float, eigenvalue: float, sigma2: float, rng: Gene
     gram, d = LowRank(d0 + eigenvalue * vector**2, vector, [eigenvalue]), np.full(LARGE, d0)
     field = _fields(prior, d, rng.uniform(-1.7, 1.7, LARGE))
     field += vector * (rng.choice([-1.5, 1.5]) * np.sqrt(d0) - vector @ (field - field.mean()))
-    case = _realised(f"one eigenvalue of {eigenvalue:.2g}", prior, np.asarray(gram), field, sigma2, rng)
+    case = _realised(f"one eigenvalue of {eigenvalue:.2g}", prior, np.asarray(gram), field, sigma2)
     return replace(case, low_rank=gram)
 
 
 def extreme(prior: Prior, rng: Generator) -> Case:
     """Fields up to 1,000 of both signs. Two of them come from long columns, and not from a large y."""
-    d = rng.uniform(1, 2, SMALL) / prior.variance
     theta = np.outer([1e3, 750, 100, 30, 0.7, 0], [1, -1]).ravel()
+    # Means stay within 100 prior sd. Further out, even a hyperparameter pinned by 1e10 observations would drift.
+    d = np.maximum(rng.uniform(1, 2, SMALL) / prior.variance, np.abs(theta) / (100 * np.sqrt(prior.variance)))
     d[-2:] = 400
     theta[-2:] = 400 * (prior.mean + np.array([1.1, -0.6]) * np.sqrt(prior.variance))
     order = rng.permutation(SMALL)
     coupling = _fair(prior, d[order], _two_sided(SMALL, rng), 0.3)
     # Under an unbounded prior the means are in the hundreds, and would drag the ordinary coordinates with them.
     coupling *= min(1, 30 / np.abs(coupling @ oracle.tilt(prior, d, theta).mean[order]).max())
-    return _aimed("fields up to 1,000", prior, d[order], coupling, theta[order], 0.5, rng)
+    return _aimed("fields up to 1,000", prior, d[order], coupling, theta[order], 0.5)
 
 
 def repeated(prior: Prior, family: str, rng: Generator) -> Iterator[Case]:
     """A posterior far from where chains start, and then problems of its shape that differ in one input each."""
     d = np.full(MEDIUM, 2 / prior.variance)
     theta = _fields(prior, d, rng.choice([-1, 1], MEDIUM) * rng.uniform(0.5, 2.3, MEDIUM))
-    first = _aimed("far from the prior", prior, d, _fair(prior, d, _two_sided(MEDIUM, rng), 0.6), theta, 2.0, rng)
+    first = _aimed("far from the prior", prior, d, _fair(prior, d, _two_sided(MEDIUM, rng), 0.6), theta, 2.0)
     yield first
     yield first.changed("again with new y", y=2 * first.X @ np.full(MEDIUM, prior.mean) - first.y)
     yield first.changed("again with the columns of X in a new order", X=np.roll(first.X, 1, axis=1))

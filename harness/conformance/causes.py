@@ -60,13 +60,16 @@ def of_draws(calls: Sequence[Call], screened: Sequence[Estimate], found: Finding
         if np.all(np.abs(observed - naive) < 0.25 * np.abs(known.variance - naive)):
             return "the variance matches the mean-field posterior's"
     sigmas = [float(np.abs(seen.mean / seen.error).max()) for seen in screened]
-    z, k = max((z, k) for k, z in enumerate(sigmas) if screened[k].score.parameter)
-    score, mean, _ = screened[k]
-    if z < 0.8 * max(sigmas) or not score.slope:
-        return ""
-    error = float(mean) / score.slope
-    size = f"about {abs(error):.1%}" if abs(error) < 0.3 else "far"
-    return f"the draws look as if the {score.parameter} were {size} too {'large' if error > 0 else 'small'}"
+    guesses = [
+        (seen.score.parameter, float(seen.mean) / seen.score.slope)
+        for seen, z in zip(screened, sigmas, strict=True)
+        if seen.score.slope and seen.score.autocorrelated and z > 0.75 * max(sigmas)
+    ]
+    texts = [
+        f"the {name} {f'about {100 * abs(error):.2g}%' if abs(error) < 0.3 else 'far'} too {'large' if error > 0 else 'small'}"
+        for name, error in guesses
+    ]
+    return f"the draws fit a model with {', or '.join(texts)}" if texts else ""
 
 
 def of_outliers(call: Call, impossible: np.ndarray) -> str:

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from lowsnr.harness import sequential
 from lowsnr.harness.claims import Inconclusive, Refuted, current, record
 from lowsnr.harness.conformance import causes
-from lowsnr.harness.conformance.cases import Case
+from lowsnr.harness.conformance.cases import SMALL, Case
 from lowsnr.harness.conformance.common import refute
 from lowsnr.harness.conformance.scores import BATCHES, Call, batched
 from lowsnr.harness.sequential import Estimate
@@ -21,8 +21,9 @@ FALSE_ALARMS = 1e-5  # A run.
 MOST_PROBLEMS = 128  # A run judges no more. Half of the false alarms are left for the rules that need no t-test.
 LEVEL = FALSE_ALARMS / 2 / MOST_PROBLEMS
 IMPOSSIBLE = 45.0  # exp(-45) = 3e-20 a number, and a run sees fewer than 1e10.
-STUCK_CALLS = 12
-LONG = 1000  # Draws in which a chain with an integrated time of 50 must move.
+STUCK_CALLS = 16
+SLOWEST = 50.0  # The integrated time up to which the false alarms hold.
+LONG = 1000  # Draws in which such a chain must move.
 
 
 @dataclass
@@ -48,10 +49,11 @@ class Trial:
         try:
             screened = self._test(calls, time)
         except Refuted:
-            if self.harsh and (slowest := self._times(calls).max(initial=0)) > 100:
-                current().evidence.clear()
+            if self.harsh and (slowest := self._times(calls).max(initial=0)) > 2 * SLOWEST:
+                record(key="too slow", cause="")
                 pytest.skip(f"its chain is too slow to judge on such fields (integrated time about {slowest:.0f})")
             raise
+        time *= self.stride
         if not self.harsh and self.draws >= LONG and time > min(self.draws / 2, 1000):
             record(key=f"integrated time {time:.0f}", problem=str(self.case))
             raise Inconclusive(f"its integrated time is about {time:.0f} or more: thin the chain\nproblem: {self.case}")
@@ -104,7 +106,7 @@ class Trial:
         if self.draws < LONG:
             return
         freedom = self.case.freedom
-        still = np.r_[freedom, freedom[:-1] * freedom[1:]] >= 0.2
+        still = np.r_[freedom, freedom[:-1] * freedom[1:] * (self.case.p <= SMALL)] >= 0.2
         for k in range(STUCK_CALLS):
             late = (calls[k] if k < len(calls) else self._call()).position[-len(calls[0].draws) // 2 :]
             spread = np.r_[late.var(axis=0), (late[:, :-1] * late[:, 1:]).var(axis=0)]
@@ -123,11 +125,11 @@ class Trial:
         batches = np.concatenate([batched(call.residual) for call in calls])
         between, within = batches.mean(axis=1).var(axis=0, ddof=1), batches.var(axis=1).mean(axis=0)
         times = np.minimum(batches.shape[1] * between / (within + 1e-20), len(calls[0].draws))
-        return times[self.case.freedom >= 0.02]
+        return times[self.case.freedom >= 0.1]
 
     def _typical_time(self, calls: Sequence[Call]) -> float:
         times = self._times(calls)
-        return max(1.0, float(np.median(times))) if times.size else 1.0
+        return max(1.0, float(np.median(times))) if times.size else SLOWEST
 
     def _record_power(self, screened: Sequence[Estimate], time: float) -> None:
         """Keeps the least error in each input that any problem would have shown, and the worst for one mean."""
@@ -135,11 +137,15 @@ class Trial:
         least = evidence.setdefault("detectable_errors", {})
         for seen in screened:
             name = seen.score.parameter
-            if name in ("noise variance", "couplings") and seen.detectable < 0.5 * seen.score.slope:
+            if (
+                name in ("noise variance", "couplings")
+                and seen.score.autocorrelated
+                and seen.detectable < 0.5 * seen.score.slope
+            ):
                 least[name] = min(float(seen.detectable / seen.score.slope), least.get(name, 1))
         means = next(seen for seen in screened if seen.score.label.startswith("the mean, in sd,"))
         shift = max(float(np.median(means.detectable)), evidence.get("detectable_sd", 0))
-        time = max(time * self.stride, evidence.get("integrated_time", 1))
+        time = max(time, evidence.get("integrated_time", 1))
         texts = [f"{name} {100 * error:.2g}% off" for name, error in least.items()]
         record(detectable_sd=shift, detectable="; ".join([*texts, f"one coordinate's mean {shift:.2g} sd off"]))
         record(integrated_time=time, key=f"{evidence['draws']:,} draws agree")

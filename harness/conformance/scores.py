@@ -6,13 +6,14 @@ any function of the other coordinates has mean 0. At p <= 2 and at low rank, exa
 
 import functools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import eval_hermitenorm, ndtri
 
-from lowsnr.harness.conformance.cases import MEDIUM, Case
+from lowsnr.harness.conformance.cases import MEDIUM, Case, information
 from lowsnr.harness.conformance.conditional import Placed, place
 from lowsnr.harness.sequential import Score
 from lowsnr.reference import moments, projection
@@ -79,27 +80,32 @@ class Call:
         groups = self._parameters(spread), self._coordinates(bins), self._dependence(spread), self._exact()
         return [score for group in groups for score in group]
 
-    def _score(self, label: str, values: np.ndarray, variance: object = None, **more: object) -> Score:
-        """From a value for each draw. Without a known variance, the statistic must be no rare event."""
-        variance = values.var(axis=0) if variance is None else variance
-        return Score(label, batched(values).mean(axis=1), np.divide(variance, len(values)), **more)  # type: ignore[call-overload, arg-type]
-
     def _parameters(self, spread: np.ndarray) -> Iterator[Score]:
         """The pseudo-likelihood's scores for a relative error in each input, which pool all coordinates."""
         case, residual = self.case, self.residual
         fields, couplings = case.field * residual, self.pull * residual
         lengths = -case.d / 2 * (residual * (self.draws + self.mean) - self.variance)
-        terms = {"noise variance": -(fields + couplings + lengths), "couplings": couplings, "fields": fields}
-        terms["diagonal of the gram"] = lengths
-        totals = {"the spread": spread.mean(axis=1)}
-        for name, term in terms.items():
-            slope = float(np.vdot(term, term)) / len(term)
-            total = totals[f"the score for the {name}"] = term.sum(axis=1)
-            # Rounding is no evidence, which matters where an input has no effect at all.
-            variance = max(total.var(), 1e-6)
-            yield self._score(f"the score for the {name}", total, variance, slope=slope, parameter=name)
-        for name, total in totals.items() if case.p >= MEDIUM else ():
-            yield Score(FIRST_DRAW + name, total[:1], max(total.var(), 1e-6), autocorrelated=False)
+        terms = {
+            "noise variance": (-(fields + couplings + lengths), case.theta, case.d),
+            "couplings": (couplings, case.theta - case.field, 0),
+            "fields": (fields, case.field, 0),
+            "diagonal of the gram": (lengths, 0, case.d),
+        }
+        scores = [(_averaged("the spread", total := spread.mean(axis=1), 1 / case.p), total)]
+        for name, (term, a, b) in terms.items():
+            least = max(
+                information(case.cumulants, a, b).sum(), 1e-6
+            )  # Where an input has no effect, only rounding is left.
+            score = _averaged(
+                f"the relative error in the {name} that the draws imply", total := term.sum(axis=1), least
+            )
+            scores.append((replace(score, parameter=name, slope=float(np.vdot(term, term)) / len(term)), total))
+        yield from (score for score, _ in scores[1:])
+        for score, total in scores if case.p >= MEDIUM else ():
+            variance = np.multiply(score.variance, len(total))
+            yield replace(
+                score, label=FIRST_DRAW + score.label, batches=total[:1], variance=variance, autocorrelated=False
+            )
 
     def _both(self, name: str, batches: np.ndarray, variance: np.ndarray) -> Iterator[Score]:
         """For each coordinate, and pooled. `batches` holds batch means of a feature with this variance."""
@@ -133,14 +139,13 @@ class Call:
         yield from self._pairs("dependence in size", spread, np.abs(position) - 0.8)
         if self.case.p > 2:
             triples = residual[:, :-2] * position[:, 1:-1] * position[:, 2:]
-            variance = np.maximum(triples.var(axis=0), 1)
-            yield self._score("the excess product of three coordinates from number {} on", triples, variance)
+            yield _averaged("the excess product of three coordinates from number {} on", triples, 1)
         if self.case.p > 1:
             q = self.case.directions.T
             along = residual @ q
-            yield self._score("the excess mean along eigenvector {}", along, np.maximum(along.var(axis=0), 1e-2))
+            yield _averaged("the excess mean along eigenvector {}", along, 1)
             excess = along * (position @ q) - (residual * position) @ q**2
-            yield self._score("the excess variance along eigenvector {}", excess, np.maximum(excess.var(axis=0), 1))
+            yield _averaged("the excess variance along eigenvector {}", excess, 1)
 
     def _pairs(self, name: str, centred: np.ndarray, other: np.ndarray) -> Iterator[Score]:
         """Products of one coordinate's centred feature with another's: by pair, by distance, and all together."""
@@ -162,11 +167,18 @@ class Call:
 
     def _exact(self) -> Iterator[Score]:
         if known := exact(self.case):
-            offset = self.draws @ known.directions.T - known.mean
-            yield self._score("the mean along eigenvector {}", offset, known.variance, expected=known.mean)
-            excess, variance = offset**2 - known.variance, known.variance
-            least = np.maximum(excess.var(axis=0), variance**2)
-            yield self._score("the variance along eigenvector {}", excess, least, expected=variance)
+            q, mean, variance = known
+            offset = self.draws @ q.T - mean
+            yield replace(_averaged("the mean along eigenvector {}", offset, variance), expected=mean)
+            least = np.maximum(q**4 @ self.case.cumulants[4] + 2 * variance**2, variance**2)
+            yield replace(
+                _averaged("the variance along eigenvector {}", offset**2 - variance, least), expected=variance
+            )
+
+
+def _averaged(label: str, values: np.ndarray, least: np.ndarray | float) -> Score:
+    """From a value for each draw. Its variance is taken to be no less than theory says, as a rare event may be missing."""
+    return Score(label, batched(values).mean(axis=1), np.maximum(values.var(axis=0), least) / len(values))
 
 
 def batched(values: np.ndarray) -> np.ndarray:

@@ -11,16 +11,18 @@ from lowsnr.harness.conformance.cases import MEDIUM, Case
 from lowsnr.harness.conformance.common import checks, each, refute
 from lowsnr.harness.conformance.priors import PRIORS
 from lowsnr.harness.conformance.sampling import Trial
+from lowsnr.harness.contract import FAMILIES
 from lowsnr.harness.subject import Subject
 
-DRAWS = 6400
+DRAWS = 8000
+DRAWS_AT_SMALL_P = 6400
 DRAWS_AT_LARGE_P = 1024
 
 
 @checks("sample")
 def test_small_problems(subject, family):
     """Draws follow the posterior: with one coefficient, strong coupling, y = 0, unequal or zero columns, and p > n."""
-    _judge(subject, cases.small(PRIORS[family], current().rng()), DRAWS * subject.effort)
+    _judge(subject, cases.small(PRIORS[family], current().rng()), DRAWS_AT_SMALL_P * subject.effort)
 
 
 @checks("sample")
@@ -35,14 +37,17 @@ def test_large_problems(subject, family):
     priors, rng = PRIORS[family], current().rng()
     d0 = 1 / priors.symmetric.variance
     eigenvalue = rng.choice([-0.8, 0.8]) * min(d0, 1 / cases.largest_variance(priors.symmetric, np.array([d0])))
-    problems = [cases.large(priors.skewed, rng), cases.planted(priors.symmetric, d0, eigenvalue, 0.5, rng)]
-    _judge(subject, problems, DRAWS_AT_LARGE_P * subject.effort)
+    builders = [partial(cases.large, priors.skewed), partial(cases.planted, priors.symmetric, d0, eigenvalue, 0.5)]
+    if subject.effort < 1:  # Here warm-up costs more than the draws, so the families take turns.
+        del builders[FAMILIES.index(family) % 2]
+    _judge(subject, (build(rng) for build in builders), DRAWS_AT_LARGE_P * subject.effort)
 
 
 @checks("sample")
 def test_extreme_fields(subject, family):
     """Draws follow the posterior with fields up to 1,000 of both signs."""
-    _judge(subject, [cases.extreme(PRIORS[family].skewed, current().rng())], DRAWS * subject.effort, harsh=True)
+    problem = cases.extreme(PRIORS[family].skewed, current().rng())
+    _judge(subject, [problem], DRAWS_AT_SMALL_P * subject.effort, harsh=True)
 
 
 @checks("sample")
@@ -54,7 +59,7 @@ def test_short_runs(subject, family):
 @checks("sample")
 def test_seeds(subject, family):
     """One seed gives the same draws again, and different seeds share none."""
-    X = np.eye(MEDIUM + 3, MEDIUM) / 2
+    X = np.eye(MEDIUM + 5, MEDIUM) / 2
     case = Case("y = 0, orthogonal columns", X, np.zeros(len(X)), 1.0, PRIORS[family].symmetric)
     each(subject, [case], partial(_compare_seeds, subject))
 

@@ -1,0 +1,1 @@
+"""Sound and faulty implementations, and the tests that put them under the conformance checks."""

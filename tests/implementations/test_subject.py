@@ -1,0 +1,174 @@
+"""Implementations that misbehave get an error that names the cause, and leave nothing running."""
+
+import contextlib
+import os
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lowsnr.harness import process
+from lowsnr.harness.process import Misbehaved
+from lowsnr.harness.subject import CouldNotStart, Declined, Program, Subject
+
+PROGRAM = [sys.executable, "-S", str(Path(__file__).with_name("program.py"))]
+PRIOR = [{"kind": "normal", "weight": 1.0, "mean": 0.0, "sd": 1.0, "low": None, "high": None}]
+
+
+def tilt(subject, size=2):
+    return subject.ask("tilt", (2, size), prior=PRIOR, d=np.ones(size), theta=np.full(size, 3.0))
+
+
+@pytest.fixture
+def start(tmp_path):
+    """start(mode) runs program.py, and start(source=...) a Python module with that text."""
+    with contextlib.ExitStack() as stack:
+
+        def started(*mode, source=None, timeout=60.0, target="mine"):
+            (tmp_path / "mine.py").write_text(source or "")
+            command = shlex.join([*PROGRAM, *mode])
+            program = Program.of_command(command, tmp_path) if mode else Program.of_target(target, tmp_path, [])
+            return stack.enter_context(contextlib.closing(Subject(program, "mine", timeout)))
+
+        yield started
+
+
+def assert_ended(folder):
+    pids = (folder / "pids").read_text().split()
+    assert pids
+    for _ in range(400):
+        states = subprocess.run(["ps", "-o", "stat=", "-p", ",".join(pids)], capture_output=True, text=True).stdout
+        if all(state.startswith("Z") for state in states.split()):
+            return
+        time.sleep(0.05)
+    pytest.fail(f"processes {pids} were left behind")
+
+
+@pytest.mark.parametrize("mode", ["right", "noisy", "r-scalars"])
+def test_right_answers_are_understood(start, mode):
+    subject = start(mode)
+    assert (subject.methods, subject.families, subject.tolerance) == (["tilt"], ["normal"], 1e-6)
+    for _ in range(2):
+        assert tilt(subject, 1).tolist() == [[1.5], [0.5]]
+    assert bool(subject.tally.output) == (mode == "noisy")
+
+
+@pytest.mark.parametrize(
+    ("mode", "says"),
+    [
+        ("NaN", r"not finite \(NaN\), the first at \[0, 0\]"),
+        ("NA", "NaN"),
+        ("null", "NaN"),
+        ("Inf", "infinite"),
+        ("many", "no array of real numbers"),
+        ("short", r"wrong shape: \(2, 3\)"),
+        ("error", "tilt: not today"),
+        ("broken-json", "not valid JSON"),
+        ("exit", "(?s)exited with status 1.*out of memory"),
+        ("crash", "crashed with signal 11"),
+        ("flood", "flood of output"),
+        ("flood-one-line", "flood of output"),
+    ],
+)
+def test_a_program_that_misbehaves_is_named_and_asked_again(start, monkeypatch, mode, says):
+    monkeypatch.setattr(process, "FLOOD", 2**25)
+    subject = start(mode)
+    for _ in range(2):
+        with pytest.raises(Misbehaved, match=says):
+            tilt(subject)
+
+
+def test_a_program_may_decline(start):
+    with pytest.raises(Declined, match=r"^not today$"):
+        tilt(start("declined"))
+
+
+def test_hangs_end_with_their_children_and_are_not_repeated_for_ever(start, tmp_path):
+    subject = start("hang", timeout=1)
+    for says in ("timed out: no answer within 1 s", "no answer", "was not called"):
+        with pytest.raises(Misbehaved, match=says):
+            tilt(subject)
+    assert_ended(tmp_path)
+
+
+def test_a_program_that_stops_reading_cannot_block_a_long_request(start):
+    with pytest.raises(Misbehaved, match="timed out"):
+        tilt(start("deaf", timeout=0.3), 100_000)
+
+
+def test_nothing_outlives_a_killed_run(tmp_path):
+    command = [sys.executable, "-m", "lowsnr.cli", "verify", "--workers=1", "--command", shlex.join([*PROGRAM, "hang"])]
+    with subprocess.Popen(command, cwd=tmp_path) as run:
+        while run.poll() is None and not ((tmp_path / "pids").exists() and (tmp_path / "pids").read_text()):
+            time.sleep(0.05)
+        run.kill()
+    assert_ended(tmp_path)
+
+
+def test_a_command_is_not_given_to_a_shell(start, tmp_path):
+    subject = Subject(Program.of_command(f"{shlex.join(PROGRAM)} right > out ; '$(touch x)'", tmp_path), "mine")
+    subject.close()
+    assert subject.name == "$(touch x)" and not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("body", "says"),
+    [
+        ("1 / 0", r"ZeroDivisionError: division by zero \(.*mine.py, line 3\)"),
+        ("sys.exit(3)", "SystemExit: 3"),
+        ("os._exit(3)", "exited with status 3"),
+        ("os.abort()", "crashed with signal 6"),
+        ("input()", "EOFError"),
+        ("None", "returned None"),
+        ("theta * 1j, d", "no array of real numbers"),
+        ("theta, 1.0", "of one shape"),
+        ("theta", r"wrong shape: \(2,\)"),
+    ],
+)
+def test_python_that_misbehaves_is_named_and_survived(start, body, says):
+    subject = start(source=f"import os, sys\ndef tilt(prior, d, theta):\n    return ({body}) if len(d) > 1 else (d, d)")
+    with pytest.raises(Misbehaved, match=says):
+        tilt(subject)
+    assert tilt(subject, 1).tolist() == [[1], [1]]
+
+
+def test_python_may_print_and_change_its_own_copies(start):
+    source = """
+import os
+print("loading")
+def tilt(prior, d, theta):
+    os.write(1, b'{"id": 2, "result": [[0], [0]]}\\n')
+    assert prior.components[0].low == -float("inf")
+    theta /= 2
+    return theta, d
+"""
+    subject, theta = start(source=source), np.array([3.0])
+    assert subject.ask("tilt", (2, 1), prior=PRIOR, d=np.ones(1), theta=theta).tolist() == [[1.5], [1]]
+    assert theta == 3 and subject.tally.changed == {"theta"}
+
+
+@pytest.mark.parametrize("target", ["mine:Mine", "mine.py:Mine", "mine:instance", "mine:factory"])
+def test_ways_to_name_an_implementation(start, target):
+    source = "class Mine:\n priors = 'discrete'\n def sample(self): ...\ninstance = Mine()\nfactory = lambda: instance"
+    subject = start(source=source, target=target)
+    assert (subject.methods, subject.families) == (["sample"], ["ising", "discrete"])
+
+
+@pytest.mark.parametrize(
+    ("target", "source", "says"),
+    [
+        ("missing", "", "(?s)No module named 'missing'.*one of reference, numpyro"),
+        ("missing.py:Mine", "", "there is no file"),
+        ("mine:Mine", "", "has no attribute 'Mine'"),
+        ("mine", "fit = print", "its methods must be one or more of tilt, mean_field"),
+        ("mine", "sample = print\npriors = ['laplace']", "its priors must be .* got .'laplace'"),
+        ("mine", "sample = print\ntolerance = 5", "tolerance must be a number from 0 to 0.1, got 5"),
+    ],
+)
+def test_what_cannot_start_says_why(start, target, source, says):
+    with pytest.raises(CouldNotStart, match=says):
+        start(source=source, target=target)

@@ -1,0 +1,134 @@
+"""The pytest plugin: how checks end, and the conformance checks inside another project's run."""
+
+import json
+
+import numpy as np
+import pytest
+
+from lowsnr.harness import claims
+from lowsnr.harness.claims import Refuted, Run, running
+from lowsnr.harness.results import matches
+
+ENDINGS = """
+import pytest
+from lowsnr.harness.claims import Inconclusive, Refuted, claim, record
+
+ENDINGS = {"holds": None, "refuted": Refuted("no"), "inconclusive": Inconclusive("?"), "error": AssertionError("bug"),
+           "skipped": pytest.skip.Exception("later")}
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("role", [pytest.param(r, marks=claim("lemma-A.1", r)) for r in ("statement", "control")])
+def test_it(role, ending):
+    '''What it asserts.
+
+    More.'''
+    record(value=float("nan"))
+    if ENDINGS[ending]:
+        raise ENDINGS[ending]
+"""
+TILT = """
+priors = ("normal",)
+
+def tilt(prior, d, theta):
+    variance = 1 / (d + prior.components[0].sd ** -2)
+    return theta.clip(-100, 100) * variance, variance
+"""
+
+
+@pytest.fixture
+def project(pytester, monkeypatch):
+    """A project with one test, and a tilt that is wrong for large fields. project(settings, *options) runs it."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    pytester.makepyfile(**{"src/mine": TILT, "tests/test_own": "def check_own(): pass"})
+
+    def run(settings, *options):
+        pytester.makeini(f"[pytest]\npythonpath = src\npython_functions = check_*\n{settings}")
+        return pytester.runpytest_subprocess("-p", "lowsnr.harness.plugin", "--strict-markers", *options)
+
+    return run
+
+
+def test_a_check_passes_just_when_it_ends_as_its_role_expects(pytester):
+    pytester.makepyfile(test_endings=ENDINGS)
+    reports = pytester.inline_run("--lowsnr-seed=4").getreports("pytest_runtest_logreport")
+    results = {r.outcome + " " + r.nodeid: dict(r.user_properties)["lowsnr"] for r in reports if r.when == "call"}
+    passed = {name.partition("[")[2] for name in results if name.startswith("passed")}
+    assert (len(results), passed) == (10, {"statement-holds]", "control-refuted]"})
+    for result in map(json.loads, results.values()):
+        assert result["check"] == f"endings.it[{result['role']}-{result['verdict']}]"
+        assert (result["statement"], result["evidence"]) == ("What it asserts.", {"value": "nan"})
+        assert result["replay"] == f"lowsnr verify --seed=4 --scale=quick '--check={result['check']}'"
+
+
+def test_an_unrelated_run_imports_nothing_heavy(project, pytester):
+    pytester.makepyfile(test_light="import sys\ndef check_light(): assert not {'numpy', 'hypothesis'} & {*sys.modules}")
+    project("").assert_outcomes(passed=2)
+
+
+def test_one_line_adds_the_checks(project):
+    done = project("lowsnr_implementation = mine")
+    done.assert_outcomes(passed=2, failed=2, skipped=102)
+    done.stdout.fnmatch_lines(["*replay: lowsnr verify*--implementation=mine", "lowsnr: 3 checks ran, 102 skipped*"])
+
+
+def test_a_run_of_one_file_is_left_alone(project):
+    project("lowsnr_implementation = mine", "tests/test_own.py").assert_outcomes(passed=1)
+
+
+def test_expected_failures_unexpected_passes_and_stale_ids(project):
+    settings = """lowsnr_implementation = mine
+lowsnr_expected_failures =
+    tilt.large_fields: we clip: for now
+    tilt.short_columns[normal]: the same
+    tilt.ordinary_fields[normal]: fixed long ago
+    tilt.renamed: who knows
+"""
+    done = project(settings, "tests", "-rxf", "-k", "tilt or own", "-p", "xdist.plugin", "-n1")
+    done.assert_outcomes(passed=1, xfailed=2, failed=2, skipped=18)
+    done.stdout.fnmatch_lines_random(["*we clip: for now", "*XPASS*fixed long ago", "*stale id tilt.renamed*"])
+
+
+def test_checking_nothing_fails_the_run(project):
+    done = project("lowsnr_implementation = mine", "-k", "sample or own")
+    assert done.ret == 1 and "Nothing was checked" in done.stdout.str()
+
+
+@pytest.mark.parametrize(
+    ("settings", "says"),
+    [
+        ("lowsnr_command = R", "not both"),
+        ("lowsnr_timeout = soon", "positive number of seconds"),
+        ("lowsnr_expected_failures = tilt.large_fields", "ID: REASON"),
+    ],
+)
+def test_bad_settings_are_named(project, settings, says):
+    done = project(f"lowsnr_implementation = mine\n{settings}")
+    assert done.ret == pytest.ExitCode.USAGE_ERROR and says in done.stderr.str()
+
+
+def test_random_numbers_depend_on_seed_check_and_label_alone():
+    def first(check, seed, *labels):
+        return Run(check, seed, "quick").rng(*labels).random()
+
+    assert first("a", 0) == first("a", 0)
+    assert len({first("a", 0), first("b", 0), first("a", 1), first("a", 0, "label")}) == 4
+
+
+def test_comparisons_refute_and_never_pass_on_nan():
+    with running(Run("a", 0, "quick")) as run:
+        claims.assert_close([1, 2], [1, 2.25], 0.25)
+        assert claims.assert_at_most([1, 3], [2, 4]) == 0.75
+        assert run.evidence.items() >= {"largest_gap": 0.25, "worst_ratio": 0.75}.items()
+        for compare, bad in ((claims.assert_close, (1, 2, 0.5)), (claims.assert_at_most, (2, 1, 0.5))):
+            with pytest.raises(Refuted):
+                compare(*bad)
+            with pytest.raises(FloatingPointError):
+                compare(np.nan, 1, 1)
+    with pytest.raises(RuntimeError, match="no check is running"):
+        claims.record(key="lost")
+
+
+def test_a_claim_prefix_selects_whole_numbers():
+    assert matches("theorem-3.4a", "Theorem-3.4") and matches("lemma-A.10", "lemma-A")
+    assert not matches("lemma-A.10", "lemma-A.1")
