@@ -18,55 +18,52 @@ def render(stored: dict[str, Any]) -> str:
     if stored["observations"]:
         keys = (f"  {seen['claim']}: {seen['evidence'].get('key', seen['message'])}" for seen in stored["observations"])
         sections.append(["Observations, which gate nothing:", *keys])
-    sections += [_notes(results)] * outside + _details([result for result in results if _surprising(result)])
-    sections.append(
-        [
-            f"{HEADLINES[exit_status(results + stored['observations'])]}: {tally(results)} (seed {stored['seed']}, scale {stored['scale']})"
-        ]
-    )
+    sections += [notes(results)] * outside + _details([result for result in results if surprising(result)])
+    headline = HEADLINES[exit_status(results + stored["observations"])]
+    sections.append([f"{headline}: {tally(results)} (seed {stored['seed']}, scale {stored['scale']})"])
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _surprising(result: Result) -> bool:
+def surprising(result: Result) -> bool:
     return result["verdict"] not in (result["expected"], "skipped")
 
 
-def _aligned(heading: tuple[str, ...], rows: list[tuple[str, ...]]) -> list[str]:
+def aligned(heading: tuple[str, ...], rows: list[tuple[str, ...]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
     return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in [heading, *rows]] if rows else []
 
 
 def _by_claim(results: list[Result]) -> list[str]:
     groups = itertools.groupby(results, lambda result: result["claim"])
-    return _aligned(("statement", "verdict", "key number", "also"), [row(name, list(group)) for name, group in groups])
+    return aligned(("statement", "verdict", "key number", "also"), [row(name, list(group)) for name, group in groups])
 
 
 def row(claim: str, results: list[Result]) -> tuple[str, ...]:
-    surprises = sorted(filter(_surprising, results), key=unexpected)
+    surprises = sorted(filter(surprising, results), key=unexpected)
     shown = surprises[-1] if surprises else next((r for r in results if r["verdict"] != "skipped"), results[0])
     verdict = shown["verdict"] if shown["role"] == "statement" else f"{shown['role']} {shown['verdict']}"
     refuted = [r for r in results if r["verdict"] == r["expected"] == "refuted"]
     errata = sorted({r["erratum"] for r in refuted if r["role"] == "erratum"})
     controls, skipped = sum(r["role"] == "control" for r in refuted), sum(r["verdict"] == "skipped" for r in results)
-    notes = [f"printed form refuted ({', '.join(errata)})"] * bool(errata)
-    notes += [f"{controls} control{'s' * (controls > 1)} refuted"] * bool(controls)
-    notes += [f"{skipped} skipped"] * bool(skipped)
+    also = [f"printed form refuted ({', '.join(errata)})"] * bool(errata)
+    also += [f"{controls} control{'s' * (controls > 1)} refuted"] * bool(controls)
+    also += [f"{skipped} skipped"] * bool(skipped)
     verdict += " as corrected" * bool(errata and verdict == "holds")
-    return claim, verdict.upper() if surprises else verdict, str(shown["evidence"].get("key", "")), "; ".join(notes)
+    return claim, verdict.upper() if surprises else verdict, str(shown["evidence"].get("key", "")), "; ".join(also)
 
 
 def _by_check(results: list[Result]) -> list[str]:
     rows: list[tuple[str, ...]] = [
         (result["check"], result["verdict"].upper(), "")
-        if _surprising(result)
+        if surprising(result)
         else (result["check"], result["verdict"], result["evidence"].get("detectable", ""))
         for result in results
         if result["verdict"] != "skipped"
     ]
-    return _aligned(("check", "verdict", "it would have caught"), rows)
+    return aligned(("check", "verdict", "it would have caught"), rows)
 
 
-def _notes(results: list[Result]) -> list[str]:
+def notes(results: list[Result]) -> list[str]:
     """What was left out, and what the implementation did that is odd but no fault."""
     reasons = Counter(result["message"] for result in results if result["verdict"] == "skipped")
     lines = [f"{count} skipped: {reason}" for reason, count in reasons.most_common()]
@@ -102,3 +99,6 @@ def tally(results: list[Result]) -> str:
     if declined := sum(result["evidence"].get("declined", 0) for result in results):
         parts.append(f"{declined} problems declined")
     return ", ".join(parts)
+
+
+_surprising, _notes, _aligned = surprising, notes, aligned

@@ -35,9 +35,8 @@ class Process:
 
     def __init__(self, argv: Sequence[str], folder: Path, packed: bool) -> None:
         pipe = subprocess.PIPE
-        self.child: Any = subprocess.Popen(
-            argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, start_new_session=True
-        )
+        child: Any = subprocess.Popen(argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, start_new_session=True)
+        self.child = child
         watch = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(self.child.pid)]
         self.watchdog = subprocess.Popen(watch, stdin=pipe, stderr=subprocess.DEVNULL, start_new_session=True)
         os.set_blocking(self.child.stdin.fileno(), False)

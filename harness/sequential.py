@@ -11,13 +11,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
 SCREENING_CALLS = 2
-SCREENING_LEVEL = 0.003  # For each Score.
+SCREENING_LEVEL, PRIMARY_LEVEL = 0.003, 0.02  # For each Score.
 SUSPECTS = 4
-LOOKS = (6, 12, 24, 48)  # Numbers of fresh calls after which the suspects are tested.
+LOOKS = (6, 9, 12, 16, 24, 48)  # Numbers of fresh calls after which the suspects are tested.
 FUTILE = 0.6  # A suspect is dropped if it is off by less than this many standard errors of one call.
 
 
@@ -29,13 +28,15 @@ class Score:
     """Names one entry, once formatted with its index."""
     batches: np.ndarray
     """Along the first axis, averages over consecutive batches of draws."""
-    variance: ArrayLike
+    variance: np.ndarray | float
     """What the variance of the average over all batches would be, for independent draws."""
-    expected: ArrayLike = 0.0
+    expected: np.ndarray | float = 0.0
     """The value that was subtracted to centre it."""
     parameter: str = ""
     slope: float = 0.0
     """For the score of a `parameter`, the change in its mean for each unit of relative error in it."""
+    primary: bool = False
+    """Whether it is one of the few that a weaker hint makes suspect."""
     autocorrelated: bool = True
 
 
@@ -46,7 +47,7 @@ class Estimate(NamedTuple):
 
     @property
     def threshold(self) -> float:
-        return float(-ndtri(SCREENING_LEVEL / (2 * self.mean.size)))
+        return float(-ndtri((PRIMARY_LEVEL if self.score.primary else SCREENING_LEVEL) / (2 * self.mean.size)))
 
     @property
     def detectable(self) -> np.ndarray:
@@ -79,7 +80,7 @@ def estimate(calls: Sequence[Score], time: float, by_batch: bool) -> Estimate:
     gives for a chain with this integrated autocorrelation time.
     """
     rows = np.concatenate([call.batches if by_batch else call.batches.mean(axis=0)[None] for call in calls])
-    floor = np.mean([call.variance for call in calls], axis=0) * (time if calls[0].autocorrelated else 1) / len(calls)
+    floor = sum(call.variance for call in calls) / len(calls) * (time if calls[0].autocorrelated else 1) / len(calls)
     error = np.sqrt(np.maximum(rows.var(axis=0, ddof=1) / len(rows), floor))
     return Estimate(calls[0], rows.mean(axis=0), np.maximum(error, 1e-12))
 

@@ -60,16 +60,17 @@ def of_draws(calls: Sequence[Call], screened: Sequence[Estimate], found: Finding
         if np.all(np.abs(observed - naive) < 0.25 * np.abs(known.variance - naive)):
             return "the variance matches the mean-field posterior's"
     sigmas = [float(np.abs(seen.mean / seen.error).max()) for seen in screened]
-    guesses = [
-        (seen.score.parameter, float(seen.mean) / seen.score.slope)
-        for seen, z in zip(screened, sigmas, strict=True)
-        if seen.score.slope and seen.score.autocorrelated and z > 0.75 * max(sigmas)
-    ]
     texts = [
-        f"the {name} {f'about {100 * abs(error):.2g}%' if abs(error) < 0.3 else 'far'} too {'large' if error > 0 else 'small'}"
-        for name, error in guesses
+        f"the {score.parameter} {_too(float(mean) / score.slope)}"
+        for (score, mean, _), z in zip(screened, sigmas, strict=True)
+        if score.slope and score.autocorrelated and z > 0.75 * max(sigmas)
     ]
     return f"the draws fit a model with {', or '.join(texts)}" if texts else ""
+
+
+def _too(error: float) -> str:
+    size = f"about {100 * abs(error):.2g}%" if abs(error) < 0.3 else "far"
+    return f"{size} too {'large' if error > 0 else 'small'}"
 
 
 def of_outliers(call: Call, impossible: np.ndarray) -> str:

@@ -60,7 +60,7 @@ def _tilted_part(part: Any, d: np.ndarray, theta: np.ndarray) -> Tilted:
 def tilt(prior: Prior, d: ArrayLike, theta: ArrayLike) -> Tilted:
     """Definition 2.1: each part is integrated outward from its mode, and the law of total variance joins them."""
     arguments = np.broadcast_arrays(np.asarray(d, float), np.asarray(theta, float))
-    logs, means, variances = np.moveaxis([_tilted_part(part, *arguments) for part in prior.components], 1, 0)
+    logs, means, variances = np.stack([_tilted_part(part, *arguments) for part in prior.components], 1)
     shares = softmax(logs, axis=0)
     mean = (shares * means).sum(axis=0)
     return Tilted(np.logaddexp.reduce(logs), mean, (shares * (variances + (means - mean) ** 2)).sum(axis=0))

@@ -31,7 +31,7 @@ PRIORS = {
     "ising": Family(*[Prior.discrete([-1, 1])] * 4),
     "discrete": Family(
         Prior.discrete([-1, 0, 1], [0.3, 0.4, 0.3]),
-        Prior.discrete([0.25, -1.5, 2, -0.5, 1], [0.3, 0.15, 0.2, 0.25, 0.1]),
+        Prior.discrete([0.25, -1.5, 2, -0.5, 1, 0], [0.3, 0.15, 0.2, 0.25, 0.0999, 1e-4]),
         Prior.discrete([-1, 1], [0.8, 0.2]),
         Prior.discrete([-1, 0, 0.5, 1.5], [1e-12, 0.6, 0.4, 1e-30]),
     ),

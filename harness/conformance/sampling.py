@@ -136,12 +136,8 @@ class Trial:
         evidence = current().evidence
         least = evidence.setdefault("detectable_errors", {})
         for seen in screened:
-            name = seen.score.parameter
-            if (
-                name in ("noise variance", "couplings")
-                and seen.score.autocorrelated
-                and seen.detectable < 0.5 * seen.score.slope
-            ):
+            if seen.score.primary and seen.detectable < 0.5 * seen.score.slope:
+                name = seen.score.parameter
                 least[name] = min(float(seen.detectable / seen.score.slope), least.get(name, 1))
         means = next(seen for seen in screened if seen.score.label.startswith("the mean, in sd,"))
         shift = max(float(np.median(means.detectable)), evidence.get("detectable_sd", 0))

@@ -85,27 +85,28 @@ class Call:
         case, residual = self.case, self.residual
         fields, couplings = case.field * residual, self.pull * residual
         lengths = -case.d / 2 * (residual * (self.draws + self.mean) - self.variance)
-        terms = {
+        none = np.zeros(case.p)
+        terms = {  # Each with the (a, b) for which it is about a beta - b beta^2 / 2.
             "noise variance": (-(fields + couplings + lengths), case.theta, case.d),
-            "couplings": (couplings, case.theta - case.field, 0),
-            "fields": (fields, case.field, 0),
-            "diagonal of the gram": (lengths, 0, case.d),
+            "couplings": (couplings, case.theta - case.field, none),
+            "fields": (fields, case.field, none),
+            "diagonal of the gram": (lengths, none, case.d),
         }
-        scores = [(_averaged("the spread", total := spread.mean(axis=1), 1 / case.p), total)]
         for name, (term, a, b) in terms.items():
-            least = max(
-                information(case.cumulants, a, b).sum(), 1e-6
-            )  # Where an input has no effect, only rounding is left.
-            score = _averaged(
-                f"the relative error in the {name} that the draws imply", total := term.sum(axis=1), least
-            )
-            scores.append((replace(score, parameter=name, slope=float(np.vdot(term, term)) / len(term)), total))
-        yield from (score for score, _ in scores[1:])
-        for score, total in scores if case.p >= MEDIUM else ():
-            variance = np.multiply(score.variance, len(total))
-            yield replace(
-                score, label=FIRST_DRAW + score.label, batches=total[:1], variance=variance, autocorrelated=False
-            )
+            total = term.sum(axis=1)
+            least = max(information(case.cumulants, a, b).sum(), 1e-6)  # An input with no effect leaves rounding.
+            score = _averaged(f"the relative error in the {name} that the draws imply", total, least)
+            score = replace(score, parameter=name, slope=float(np.vdot(term, term)) / len(term))
+            yield replace(score, primary=name in ("noise variance", "couplings"))
+            yield from self._first_draw(score, total)
+        total = spread.mean(axis=1)
+        yield from self._first_draw(_averaged("the spread", total, 1 / case.p), total)
+
+    def _first_draw(self, score: Score, values: np.ndarray) -> Iterator[Score]:
+        """Too little warm-up shows in one draw alone, if it has enough coordinates to pool."""
+        if self.case.p >= MEDIUM:
+            label, variance = FIRST_DRAW + score.label, score.variance * len(values)
+            yield replace(score, label=label, batches=values[:1], variance=variance, autocorrelated=False)
 
     def _both(self, name: str, batches: np.ndarray, variance: np.ndarray) -> Iterator[Score]:
         """For each coordinate, and pooled. `batches` holds batch means of a feature with this variance."""
@@ -177,7 +178,7 @@ class Call:
 
 
 def _averaged(label: str, values: np.ndarray, least: np.ndarray | float) -> Score:
-    """From a value for each draw. Its variance is taken to be no less than theory says, as a rare event may be missing."""
+    """From a value for each draw. A rare event may be missing, so theory gives the least variance."""
     return Score(label, batched(values).mean(axis=1), np.maximum(values.var(axis=0), least) / len(values))
 
 

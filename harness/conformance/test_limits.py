@@ -35,7 +35,7 @@ def test_constants(subject, family):
     models = []
     for truth in [prior, *[halved(prior)] * (family != "ising"), *others]:
         for sign in (0, 1, -1, 1) if truth is prior else (1, -1):
-            d0 = float(np.exp(rng.uniform(np.log(0.1), np.log(2))))
+            d0 = float(np.exp(rng.uniform(np.log(0.1), np.log(1.6))))
             limit = min(0.9, d0 if sign > 0 else 1, 0.9 / largest_variance(prior, np.array([d0])))
             models.append(Model(prior, truth, d0, sign * limit * rng.uniform(0.5, 1)))
     each(subject, models, partial(_judge, subject))

@@ -52,7 +52,7 @@ def test_extreme_fields(subject, family):
 
 @checks("sample")
 def test_short_runs(subject, family):
-    """As few draws as there are coordinates follow the posterior, from the first on, and again when an input changes."""
+    """As few draws as coordinates follow the posterior, from the first on, and again when one input changes."""
     _judge(subject, cases.repeated(PRIORS[family].skewed, family, current().rng()), MEDIUM)
 
 

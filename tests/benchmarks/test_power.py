@@ -58,17 +58,18 @@ def draws_for_lowsnr(factor, runs):
 
 
 @pytest.mark.parametrize(
-    ("factor", "runs", "fits"), [(1.06, 10, 10_000), pytest.param(1.02, 100, 200_000, marks=pytest.mark.slow)]
+    ("factor", "runs", "fits", "least"),
+    # The small run only keeps the benchmark working: ten runs cannot pin down a power.
+    [(1.06, 10, 10_000, 3), pytest.param(1.02, 200, 400_000, 10, marks=pytest.mark.slow)],
 )
-def test_draws_beside_simulation_based_calibration(factor, runs, fits):
+def test_draws_beside_simulation_based_calibration(factor, runs, fits, least):
     ours, calls, power = draws_for_lowsnr(factor, runs)
     print(f"\nnoise variance times {factor}. lowsnr: {ours:,.0f} draws in {calls:.0f} calls, power {power}")
     needed = {draws: fits_for_sbc(factor, draws, fits) for draws in (1, 20)}
     for draws, count in needed.items():
-        print(
-            f"SBC, {draws} a fit: {draws * count:,.0f} draws in {count:,.0f} fits, {draws * count / ours:.1f} times ours"
-        )
-    assert 20 * needed[20] >= 10 * ours
+        total = draws * count
+        print(f"SBC, {draws} a fit: {total:,.0f} draws in {count:,.0f} fits, {total / ours:.1f} times as many")
+    assert 20 * needed[20] >= least * ours
 
 
 def test_sbc_sees_no_fault_in_a_sound_sampler():

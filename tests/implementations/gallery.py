@@ -226,6 +226,7 @@ FAULTS = {
     "couplings-5%-low": Fault(sampler(couplings(0.95)), "spike-normal", "too small"),
     "slab-weight-3%-high": Fault(sampler(slab(weight=1.03)), "spike-normal"),
     "slab-2%-wide": Fault(sampler(slab(sd=1.02)), "normal-mixture"),
+    "rare-atom-pruned": Fault(sampler(prior(lambda part: {"weight": 1e-12} if part.weight < 1e-3 else {})), "discrete"),
     "equal-weights": Fault(sampler(prior(lambda part: {"weight": 1})), "discrete"),
     "truncation-ignored": Fault(sampler(slab(high=np.inf)), "mixture"),
     "y-centred": Fault(sampler(lambda p: altered(p, field=p.X.T @ (p.y - p.y.mean()) / p.sigma2)), "ising"),
