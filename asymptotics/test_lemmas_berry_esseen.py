@@ -14,7 +14,6 @@ from lowsnr.reference import Law, LowRank, Problem, designs, diagnose, mean_fiel
 from lowsnr.reference.designs import contrast, flat
 
 COUPLING = 0.5
-UNEVEN = 1.0
 
 
 def anova(prior, field, q):
@@ -35,7 +34,7 @@ FAMILIES = {
     "skew": lambda p: anova(UNIFORM, 2 * alternating(p), alternating(p) * flat(p)),  # max |q_i|, with no lattice
     "no-eigenvector": lambda p: anova(SPINS, np.zeros(p), first_half(p)),  # |epsilon|
     "misaligned": lambda p: anova(SPINS, flat(p), first_half(p)),  # epsilon' Psi'(c)
-    "uneven": lambda p: anova(SPINS, UNEVEN * alternating(p) * (contrast(p) > 0), contrast(p)),  # R_1
+    "uneven": lambda p: anova(SPINS, 2 * alternating(p) * (contrast(p) > 0), contrast(p)),  # R_1
     "one-sided": lambda p: anova(SKEWED, np.full(p, p**-0.25 - np.log(2)), flat(p)),  # R_3
 }
 families = pytest.mark.parametrize("family", FAMILIES)
