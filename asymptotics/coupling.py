@@ -1,11 +1,13 @@
-"""The law of a statistic S over fresh data, by coupling it to its leading term L.
+"""The law of a statistic S over fresh data, by coupling it to its expansion L + R.
 
-With C = gamma (d0 B + sqrt(d0) e) for standard normal noise e, q'u is close to L = sum_i q_i l(B_i, e_i):
+With C = gamma (d0 B + sqrt(d0) e) for standard normal noise e, q'u is within O(p^-1/2) of
+L = sum_i q_i l(B_i, e_i), where
 
     l = (psi_0'(C) + gamma upsilon ((sqrt(d0 - lambda) - sqrt(d0)) e - lambda B)) / (1 - gamma lambda upsilon).
 
-L is a sum of independent terms, so quadrature gives its characteristic function. Only the small difference
-exp(i t S) - exp(i t L) is simulated. A poor L would raise the error, but not bias the law.
+The next term, R, is a sum of products over pairs of coordinates. The coordinates are independent, so
+quadrature gives E exp(i t L) (1 + i t R). Only its difference from exp(i t S), of order 1 / p, is simulated.
+A poor expansion would raise the error, but not bias the law.
 """
 
 import math
@@ -15,95 +17,143 @@ from functools import cached_property
 
 import numpy as np
 
-from lowsnr.asymptotics.posterior import exact
+from lowsnr.asymptotics.batch import Batch
 from lowsnr.asymptotics.setting import Setting, law
-from lowsnr.reference import Law, Problem, mean_field
+from lowsnr.reference import Law
 from lowsnr.reference.exact.inversion import GilPelaez
 from lowsnr.reference.inputs import Array
 
 SIGMAS = 3
-MAX_TERMS = 600
+TERMS = (20, 32, 64, 160, 600)
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Data sets on one design, in rows, all solved at once."""
+class Expansion:
+    """Of q'u, or of q'(u - beta*) if `error` is true."""
 
     setting: Setting
-    problem: Problem
-    beta: Array
-    noise: Array
+    error: bool = False
 
-    @staticmethod
-    def draw(
-        setting: Setting, rng: np.random.Generator, coefficients: Callable[[tuple[int, int], Problem], Array]
-    ) -> "Batch":
-        """`coefficients` takes the shape, and a problem on the design, and gives beta*: one row or many."""
-        design, prior = setting.build(rng), law(setting.prior)
-        rows = (setting.data_sets or 1) * int(np.clip(64 // setting.p, 1, 8))
-        noise = rng.standard_normal((rows, setting.p))
-        beta = coefficients(noise.shape, design.problem(prior, noise[0]))
-        return Batch(setting, design.problem(prior, design.field(beta, noise), setting.gamma), beta, noise)
+    def features(self, beta: Array, noise: Array) -> list[Array]:
+        """psi_0'(C), B, e and psi_0''(C)."""
+        d0, gamma = self.setting.d0, self.setting.gamma
+        _, mean, variance = law(self.setting.prior).cumulants(
+            gamma * d0, gamma * (d0 * beta + math.sqrt(d0) * noise), 2
+        )
+        return [mean, np.broadcast_to(beta, mean.shape), np.broadcast_to(noise, mean.shape), variance]
+
+    def term(self, features: list[Array]) -> Array:
+        """l."""
+        (mean, beta, noise, _), d0, eigenvalue = features, self.setting.d0, self.setting.spectrum[0]
+        pull = self.setting.gamma * self.setting.limits.upsilon
+        linear = (math.sqrt(d0 - eigenvalue) - math.sqrt(d0)) * noise - eigenvalue * beta
+        return (mean + pull * linear) / (1 - pull * eigenvalue) - self.error * beta
+
+    def given(self, beta: Array, q: Array, t: Array) -> Array:
+        """E exp(i t q l) times 1 and each feature, over e: shape (5, pairs (beta, q), t)."""
+        steepest = self.setting.gamma * math.sqrt(self.setting.d0)
+        step = (
+            2 * math.pi / (12 * max(1, steepest) + steepest * t[-1] * np.abs(q).max() * self.setting.limits.upsilon * 2)
+        )
+        noise = step * np.arange(-math.ceil(7.2 / step), math.ceil(7.2 / step) + 1)
+        weights, parts = np.exp(-(noise**2) / 2), []
+        for rows in np.array_split(np.arange(len(beta)), min(1 + len(beta) * len(noise) * len(t) // 2**18, len(beta))):
+            features = self.features(beta[rows, None], noise)
+            factors = np.stack([np.ones_like(features[0]), *features], axis=1) * weights / weights.sum()
+            parts.append(factors @ waves(q[rows, None] * self.term(features), t))
+        return np.concatenate(parts).swapaxes(0, 1)
+
+
+@dataclass(frozen=True)
+class Coupling:
+    batch: Batch
+    expansion: Expansion
+
+    def law(self, statistic: Array, stretch: float = 0.0) -> Law:
+        """The law of a statistic that is close to the expanded one times 1 + stretch (upsilon_p - upsilon)."""
+        features = self._features
+
+        def transform(t: Array) -> Array:
+            each = self._each(t)
+            # R is linear in each coordinate's features, so their tilted means can stand in for them.
+            return each[0].prod(axis=1) * (1 + 1j * t * self._next(list(each[1:] / each[0]), stretch))
+
+        return coupled(
+            statistic,
+            self.expansion.term(features) @ self.batch.setting.q,
+            transform,
+            self._next(features, stretch),
+            0.005 / self.batch.setting.p,
+        )
 
     @cached_property
-    def estimates(self) -> Array:
-        """q'u."""
-        return self.setting.q @ mean_field(self.problem, tolerance=1e-3 / self.setting.p).mean
+    def _features(self) -> list[Array]:
+        return self.expansion.features(self.batch.beta, self.batch.noise)
+
+    def _each(self, t: Array) -> Array:
+        """`Expansion.given` for each coordinate, averaged over beta* if that is fresh: shape (5, t, p)."""
+        beta, setting = self.batch.beta, self.batch.setting
+        if beta.ndim == 1:
+            pairs, index = np.unique(beta + 1j * setting.q, return_inverse=True)
+            each = self.expansion.given(pairs.real, pairs.imag, t)
+        else:
+            (points, weights), (sizes, index) = law(setting.truth).rule(), np.unique(setting.q, return_inverse=True)
+            each = np.stack([weights @ self.expansion.given(points, np.full(len(points), q), t) for q in sizes], axis=1)
+        return (each + 1e-100).swapaxes(1, 2)[:, :, index]
+
+    def _shift(self, mean: Array, beta: Array, noise: Array) -> Array:
+        """c + A u - C, to first order. It is linear in the features."""
+        setting, coupling = self.batch.setting, self.batch.problem.coupling
+        plain = setting.d0 * beta + math.sqrt(setting.d0) * noise
+        shift = first = setting.gamma * (self.batch.design.field(beta, noise) - plain) + coupling(mean)
+        for _ in range(0 if setting.white else 3):
+            shift = first + setting.limits.upsilon * coupling(shift)
+        return shift
 
     @cached_property
-    def upsilons(self) -> Array:
-        return self.problem.prior.cumulants(self.problem.d, self.problem.field.T, 2)[2] @ self.setting.q**2
+    def _own(self) -> list[Array]:
+        """How `_shift` at a coordinate depends on its own features. On a low-rank design all are alike."""
+        probe = np.eye(self.batch.setting.p if self.batch.setting.white else 2, self.batch.setting.p)
+        own = [self._shift(*(probe * (k == j) for j in range(3))).diagonal() for k in range(3)]
+        return own if self.batch.setting.white else [row[:1] for row in own]
 
-    @cached_property
-    def leading(self) -> Array:
-        return term(self.setting, self.beta, self.noise) @ self.setting.q
-
-    def regret(self, rng: np.random.Generator) -> float:
-        """|delta - q'u| on the first data set, with the exact posterior mean."""
-        problem = Problem.from_statistics(self.problem.gram, self.problem.field[:, 0], self.problem.prior)
-        return abs(exact(self.setting, problem, rng).mean - self.estimates[0])
-
-
-def term(setting: Setting, beta: Array, noise: Array) -> Array:
-    d0, gamma, eigenvalue, upsilon = setting.d0, setting.gamma, setting.spectrum[0], setting.limits.upsilon
-    mean = law(setting.prior).cumulants(gamma * d0, gamma * (d0 * beta + math.sqrt(d0) * noise), 2)[1]
-    linear = (math.sqrt(d0 - eigenvalue) - math.sqrt(d0)) * noise - eigenvalue * beta
-    return (mean + gamma * upsilon * linear) / (1 - gamma * eigenvalue * upsilon)
-
-
-def given(setting: Setting, beta: Array, q: Array, t: Array) -> Array:
-    """E exp(i t q l(beta, e)) over e, for each pair (beta, q) and each of the equally spaced t."""
-    step = 0.4 / max(1, setting.gamma * math.sqrt(setting.d0))
-    noise = step * np.arange(-math.ceil(7.2 / step), math.ceil(7.2 / step) + 1)
-    weights = np.exp(-(noise**2) / 2)
-    chunks = np.array_split(np.arange(len(beta)), 1 + len(beta) * len(noise) * len(t) // 2**18)
-    parts = [weights @ waves(q[rows, None] * term(setting, beta[rows, None], noise), t) for rows in chunks]
-    return np.concatenate(parts) / weights.sum()
+    def _next(self, features: list[Array], stretch: float) -> Array:
+        """R, for each row."""
+        (mean, beta, noise, variance), q = features, self.batch.setting.q
+        term, excess = self.expansion.term(features), variance - self.batch.setting.limits.upsilon
+        own = sum(weight * feature for weight, feature in zip(self._own, features, strict=False))
+        closer = mean + variance * self._shift(mean, beta, noise) - excess * own - self.expansion.error * beta
+        return (closer - term) @ q + stretch * ((excess @ q**2) * (term @ q) - (excess * term) @ q**3)
 
 
 def waves(x: Array, t: Array) -> Array:
     """exp(i t x) along a new last axis, for t = (k + 1/2) step."""
     half = np.exp(1j * t[0] * x)[..., None]
-    return np.cumprod(np.broadcast_to(half * half, (*x.shape, len(t))), axis=-1) / half
+    return np.cumprod(np.broadcast_to(half * half, (*x.shape, len(t))), axis=-1) * half.conj()
 
 
-def coupled(statistic: Array, leading: Array, transform: Callable[[Array], Array], tail: float = 8) -> Law:
-    """The law of the statistic. `transform` is the leading term's characteristic function.
+def coupled(
+    statistic: Array,
+    leading: Array,
+    transform: Callable[[Array], Array],
+    following: Array,
+    tolerance: float,
+    tail: float = 8,
+) -> Law:
+    """The law of the statistic, given draws of L and R, and E exp(i t L) (1 + i t R) as `transform`.
 
     The law must lie within `tail` standard deviations of its mean.
     """
     mean, sd = float(statistic.mean()), float(statistic.std())
-    shift = mean - float(leading.mean())
-    shift *= abs(shift) > sd  # Outside the hypotheses, S can drift far from L.
-    reach = (tail + 1) * max(sd, float(leading.std()))
-    t = (np.arange(MAX_TERMS) + 0.5) * np.pi / reach
-    for count in (24, 48, 150, MAX_TERMS):
-        known = transform(t[:count])
-        if (truncation := float(np.abs(known[-4:]).max())) < 1e-7:
+    reach = (tail + 1) * max(sd, float(leading.std())) + abs(mean - float(leading.mean()))
+    for count in TERMS:
+        t = (np.arange(count) + 0.5) * np.pi / reach
+        known = transform(t)
+        # The last quarter of the terms adds more than all the later ones, unless the law has a jump.
+        if (truncation := 2 * float((np.abs(known) / (reach * t))[-count // 4 :].sum())) < tolerance:
             break
-    t = t[:count]
-    differences = waves(statistic - mean, t) - waves(leading + shift - mean, t)
-    values = known * np.exp(1j * t * (shift - mean)) + differences.mean(axis=0)
+    differences = waves(statistic - mean, t) - waves(leading - mean, t) * (1 + 1j * np.outer(following, t))
+    values = known * np.exp(-1j * t * mean) + differences.mean(axis=0)
     probes = np.exp(-1j * np.outer(t, sd * np.linspace(-3, 3, 25))) / (reach * t[:, None])
     noise = (differences @ probes).imag.std(axis=0).max() / math.sqrt(len(statistic))
     return Law(

@@ -6,34 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from lowsnr.asymptotics.coupling import Batch, coupled, given
+from lowsnr.asymptotics.batch import Batch
+from lowsnr.asymptotics.coupling import Coupling, Expansion
 from lowsnr.asymptotics.measurement import Measurement
 from lowsnr.asymptotics.setting import Setting, law
-from lowsnr.reference import Law, Problem
+from lowsnr.reference import Law
 from lowsnr.reference.constants import critical_value, smoothed
 from lowsnr.reference.inputs import Array
 
 LEVEL = 0.95
-
-
-def _conditional(setting: Setting, beta: Array) -> Callable[[Array], Array]:
-    """The characteristic function of L given beta*."""
-    pairs, counts = np.unique(beta + 1j * setting.q, return_counts=True)
-    return lambda t: np.exp(counts @ np.log(given(setting, pairs.real, pairs.imag, t) + 1e-300))
-
-
-def _unconditional(setting: Setting) -> Callable[[Array], Array]:
-    """The characteristic function of L - q'beta*."""
-    points, weights = law(setting.truth).rule()
-
-    def transform(t: Array) -> Array:
-        product = np.ones(len(t), complex)
-        for q, count in zip(*np.unique(setting.q, return_counts=True), strict=True):
-            each = given(setting, points, np.full(len(points), q), t) * np.exp(-1j * q * np.outer(points, t))
-            product *= (weights @ each) ** count
-        return product
-
-    return transform
 
 
 def limit_given(setting: Setting, beta: Array) -> Law:
@@ -55,15 +36,11 @@ def estimator(
     rng: np.random.Generator,
     bayes: bool = True,
     limit: Callable[[Setting, Array], Law] = limit_given,
-    truth: Callable[[Problem], Array] | None = None,
 ) -> Measurement:
-    """The KS distance of the posterior mean delta, or else of q'u, given X and beta*, from the law of (3.8).
-
-    The simulation uses q'u. For delta, the exact gap between them on one data set goes into the error.
-    """
-    batch = Batch.draw(setting, rng, lambda _, on: truth(on) if truth else law(setting.truth).draw(setting.p, rng))
-    found = coupled(batch.estimates, batch.leading, _conditional(setting, batch.beta))
-    gap = batch.regret(rng) / math.sqrt(2 * math.pi * found.variance) if bayes else 0.0
+    """The KS distance of the posterior mean delta, or else of q'u, given X and beta*, from the law of (3.8)."""
+    batch = Batch.draw(setting, rng, lambda _: law(setting.truth).draw(setting.p, rng))
+    values, gap = batch.bayes(rng) if bayes else (batch.estimates, 0.0)
+    found = Coupling(batch, Expansion(setting)).law(values)
     extras = {}
     if setting.gamma != 1:
         extras["distance_to_corrected"] = found.distance(limit_given(setting, batch.beta))
@@ -72,14 +49,30 @@ def estimator(
     return Measurement(found.distance(limit(setting, batch.beta)), found.error + gap, setting.rate, extras)
 
 
+def bias(setting: Setting, rng: np.random.Generator, aligned: bool) -> Measurement:
+    """How far E q'Psi_0'(c*) of Definition A.2 is from the centring of (3.4), as a root mean square over beta*.
+
+    beta* is sign(Aq) if `aligned`, and otherwise has signs that are independent of X.
+    """
+    design, prior, d0, q = setting.build(rng), law(setting.prior), setting.d0, setting.q
+    beta = np.sign(design.gram.d * q - design.gram.times(q))[None]
+    if not aligned:
+        beta = rng.choice([-1.0, 1.0], (32, setting.p))
+    shifted, plain = (
+        smoothed(prior, d0, means, d0).phi1 @ q
+        for means in (design.gram.times(beta) + (d0 - design.gram.d) * beta, d0 * beta)
+    )
+    return Measurement(math.sqrt(np.mean((shifted - plain) ** 2)), 1e-12, setting.rate)
+
+
 def rescaled(setting: Setting, rng: np.random.Generator) -> Measurement:
     """Lemma A.3, on a design with equal d_i and gamma = 1. The Wasserstein distance bounds its BL distance."""
-    batch = Batch.draw(setting, rng, lambda *_: law(setting.truth).draw(setting.p, rng))
+    batch = Batch.draw(setting, rng, lambda _: law(setting.truth).draw(setting.p, rng))
     problem, q = batch.problem, setting.q
     eigenvalue, shrink = q @ problem.coupling(q), 1 - setting.spectrum[0] * setting.limits.upsilon
-    transform = _conditional(setting, batch.beta)
-    found = coupled(
-        (1 - eigenvalue * batch.upsilons) * batch.estimates, shrink * batch.leading, lambda t: transform(shrink * t)
+    means, gap = batch.bayes(rng)
+    found = Coupling(batch, Expansion(setting)).law(
+        (1 - eigenvalue * batch.upsilons) / shrink * means, -eigenvalue / shrink
     )
     # Var q'Psi'(c) by Mehler's series. The terms after the first are at most alpha_p / d0^2 of the diagonal.
     field = smoothed(problem.prior, setting.d0, problem.gram.times(batch.beta), setting.d0)
@@ -90,21 +83,20 @@ def rescaled(setting: Setting, rng: np.random.Generator) -> Measurement:
         * (field.variance - setting.d0 * field.phi2**2).max()
     )
     x, step = np.linspace(-6, 6, 481) * math.sqrt(variance), math.sqrt(variance) / 40
-    distance = step * np.abs(found.cdf(x + q @ field.phi1) - Law.normal(0, variance).cdf(x)).sum()
-    error = math.sqrt(2 * math.pi * variance) * found.error + batch.regret(rng) + omitted / math.sqrt(variance)
+    distance = step * np.abs(found.cdf((x + q @ field.phi1) / shrink) - Law.normal(0, variance).cdf(x)).sum()
+    error = math.sqrt(2 * math.pi * variance) * (found.error + gap) + omitted / math.sqrt(variance)
     return Measurement(float(distance), float(error), setting.rate)
 
 
-def _errors(setting: Setting, rng: np.random.Generator) -> tuple[Batch, Array, Array]:
-    """q'(u - beta*) and its leading term, with fresh coefficients in each data set."""
-    batch = Batch.draw(setting, rng, lambda shape, _: law(setting.truth).draw(shape, rng))
-    target = batch.beta @ setting.q
-    return batch, batch.estimates - target, batch.leading - target
+def _errors(setting: Setting, rng: np.random.Generator) -> tuple[Coupling, Array]:
+    """q'(u - beta*), with fresh coefficients in each data set."""
+    batch = Batch.draw(setting, rng, lambda shape: law(setting.truth).draw(shape, rng))
+    return Coupling(batch, Expansion(setting, error=True)), batch.estimates - batch.beta @ setting.q
 
 
 def error(setting: Setting, rng: np.random.Generator, variance: str = "tau2") -> Measurement:
     """The KS distance of q'(u - beta*) from N(0, tau^2), or from a law with another of the limiting variances."""
-    found = coupled(*_errors(setting, rng)[1:], _unconditional(setting))
+    found = Coupling.law(*_errors(setting, rng))
     return Measurement(found.distance(Law.normal(0, getattr(setting.limits, variance))), found.error, setting.rate)
 
 
@@ -113,16 +105,18 @@ def coverage(setting: Setting, rng: np.random.Generator, naive: bool = False) ->
 
     With `naive` the mean-field interval is held to the same formula, which is wrong unless lambda = 0.
     """
-    (batch, errors, leading), limit = _errors(setting, rng), setting.limits
-    eigenvalue = 0.0 if setting.white else setting.q @ batch.problem.coupling(setting.q)
-    levels = np.append(np.linspace(0.05, 0.99, 48), LEVEL)
-    z, transform, curves, slack = np.array(list(map(critical_value, levels))), _unconditional(setting), [], 0.0
-    for variances, target in (
-        (batch.upsilons / np.abs(1 - eigenvalue * batch.upsilons), limit.posterior_variance),
-        (batch.upsilons, limit.upsilon),
-    ):
-        found = coupled(errors * np.sqrt(target / variances), leading, transform)
-        curves.append(found.cdf(z * math.sqrt(target)) - found.cdf(-z * math.sqrt(target)))
+    (coupling, errors), limit = _errors(setting, rng), setting.limits
+    upsilons, levels = coupling.batch.upsilons, np.append(np.linspace(0.05, 0.99, 48), LEVEL)
+    z, curves, slack = np.array(list(map(critical_value, levels))), [], 0.0
+    paper = 0.0 if setting.white else setting.q @ coupling.batch.problem.coupling(setting.q)
+    for eigenvalue in (paper, 0.0):
+        # The interval covers if the error, scaled from the interval's variance to its limit, is within z sd.
+        shrink = abs(1 - eigenvalue * limit.upsilon)
+        scales = np.sqrt(limit.upsilon / shrink * np.abs(1 - eigenvalue * upsilons) / upsilons)
+        found = coupling.law(errors * scales, -0.5 / (limit.upsilon * shrink))
+        curves.append(
+            found.cdf(z * math.sqrt(limit.upsilon / shrink)) - found.cdf(-z * math.sqrt(limit.upsilon / shrink))
+        )
         slack = max(slack, 2 * found.error)
     extras = {
         "coverage": float(curves[0][-1]),

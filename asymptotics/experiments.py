@@ -49,7 +49,7 @@ EXPERIMENTS = {
         "theorem-3.1a",
     ),
     "posterior-explicit": Experiment(
-        posterior.explicit, "the same, centred at q'Psi'(c) / (1 - lambda upsilon_p)", "theorem-3.4a", "theorem-3.1a"
+        posterior.explicit, "KS distance of the posterior from its limit about q'Psi'(c) / (1 - lambda upsilon_p)", "theorem-3.4a", "theorem-3.1a"
     ),
     "mean-field": Experiment(
         posterior.product,
@@ -68,7 +68,7 @@ EXPERIMENTS = {
         True,
     ),
     "mean-field-estimator": Experiment(
-        partial(estimator.estimator, bayes=False), "the same for q'u", "proposition-3.5b", "proposition-3.2b", True
+        partial(estimator.estimator, bayes=False), "KS distance of q'u, given X and beta*, from the law of (3.8)", "proposition-3.5b", "proposition-3.2b", True
     ),
     "error": Experiment(estimator.error, "KS distance of q'(u - beta*) from N(0, tau^2)", "theorem-4.1a", None, True),
     "coverage": Experiment(

@@ -44,12 +44,11 @@ def normal_limit(setting: Setting, problem: Problem, centring: Centring, naive: 
 def posterior(
     setting: Setting, rng: np.random.Generator, centring: Centring = "mean-field", naive: bool = False
 ) -> Measurement:
-    """The KS distance of q'beta under the posterior from its normal limit."""
+    """The KS distance of q'beta under the posterior from its normal limit, and the shift of its mean in sd."""
     problem = simulate(setting, rng)
-    found = exact(setting, problem, rng)
-    return Measurement(
-        found.distance(Law.normal(*normal_limit(setting, problem, centring, naive))), found.error, setting.rate
-    )
+    found, limit = exact(setting, problem, rng), Law.normal(*normal_limit(setting, problem, centring, naive))
+    shift = abs(found.mean - limit.mean) / math.sqrt(limit.variance)
+    return Measurement(found.distance(limit), found.error, setting.rate, {"shift": shift})
 
 
 def explicit(setting: Setting, rng: np.random.Generator, product: bool = False) -> Measurement:
@@ -100,7 +99,7 @@ def regret(setting: Setting, rng: np.random.Generator) -> Measurement:
     found = exact(setting, problem, rng)
     gap = abs(found.mean - setting.q @ mean_field(problem).mean)
     return Measurement(
-        float(gap), 4 * math.sqrt(found.variance) * found.error + 1e-9, math.sqrt(setting.p) * _alpha(problem)
+        float(gap), math.sqrt(2 * math.pi * found.variance) * found.error + 1e-9, math.sqrt(setting.p) * _alpha(problem)
     )
 
 

@@ -30,6 +30,8 @@ class Rate:
     low: float
     high: float
     """The interval for the slope of log(distance / bound)."""
+    sampling: float
+    """How much of it, on each side, is from the spread between replicates."""
     evidence: dict[str, Any]
 
     def conclude(self) -> "Rate":
@@ -75,7 +77,7 @@ def judge_rate(sizes: Sequence[float] | np.ndarray, distances: PerSize, errors: 
         "stated_slope": stated,
         "excess_slope": [low, high],
     }
-    return Rate(verdict, reason, low, high, evidence)
+    return Rate(verdict, reason, low, high, float(sampling), evidence)
 
 
 def assert_rate(sizes: Sequence[float] | np.ndarray, distances: PerSize, errors: PerSize, bounds: PerSize) -> Rate:

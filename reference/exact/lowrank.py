@@ -41,20 +41,23 @@ class _Integral:
         self.strengths = strengths[kept]
         self.columns = basis @ rotation[:, kept] / root * np.sqrt(np.abs(self.strengths))
         self.units = np.where(self.strengths > 0, 1, 1j)
+        # The top eigenvalue of V diag(eigenvalues) V', scaled by the largest variances that tilts can have.
+        self.widest = np.linalg.qr(np.sqrt(problem.prior.max_variance(gram.diagonal))[:, None] * self.columns, "r")
+        self.temperature = np.linalg.eigvalsh(self.widest * np.sign(self.strengths) @ self.widest.T).max(initial=0)
         self.ranges = np.array([self._range(problem, k) for k in range(len(self.strengths))])
 
     def _range(self, problem: Problem, k: int) -> float:
-        """How far xi_k can go: by the least curvature of its log density, or by the prior's support."""
+        """How far xi_k can go: by a sub-Gaussian bound at high temperature, or by the prior's support."""
         if self.strengths[k] < 0:
             return 8.0
         (low, high), m = problem.prior.support, self.centre.m
         column = self.columns[:, k][self.columns[:, k] != 0]
         bound = 8 + float(np.abs(column) @ np.maximum(m - low, high - m)[self.columns[:, k] != 0])
-        rising = self.columns[:, self.strengths > 0]
-        curvature = 1 - np.linalg.eigvalsh(rising.T * problem.prior.max_variance(self.centre.base) @ rising)[-1]
-        if curvature <= 0 and math.isinf(bound):
+        if self.temperature < 1:
+            return min(bound, 8 * math.sqrt(1 + self.widest[:, k] @ self.widest[:, k] / (1 - self.temperature)))
+        if math.isinf(bound):
             raise NotConverged("the coupling is too strong for the low-rank integral under an unbounded prior")
-        return min(bound, 8 / math.sqrt(curvature)) if curvature > 0 else bound
+        return bound
 
     def axes(self, level: int) -> list[Array]:
         steps = STEP * 0.8**level / np.sqrt(1 - np.minimum(self.strengths, 0))
