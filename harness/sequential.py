@@ -73,20 +73,25 @@ class Finding(NamedTuple):
         return abs(self.observed - self.expected) / self.error
 
 
-def estimate(calls: Sequence[Score], time: float, by_batch: bool) -> Estimate:
-    """The mean over calls, and its standard error from the spread of their batches or of their own means.
+def _estimate(calls: Sequence[Score], time: float, spread: np.ndarray) -> Estimate:
+    """The mean over calls, and its standard error from `spread`, the variance of one call's mean.
 
     A rare event that never happened has no spread, so the error is at least what the posterior's own variance
     gives for a chain with this integrated autocorrelation time.
     """
-    rows = np.concatenate([call.batches if by_batch else call.batches.mean(axis=0)[None] for call in calls])
-    floor = sum(call.variance for call in calls) / len(calls) * (time if calls[0].autocorrelated else 1) / len(calls)
-    error = np.sqrt(np.maximum(rows.var(axis=0, ddof=1) / len(rows), floor))
-    return Estimate(calls[0], rows.mean(axis=0), np.maximum(error, 1e-12))
+    floor = sum(call.variance for call in calls) / len(calls) * (time if calls[0].autocorrelated else 1)
+    error = np.sqrt(np.maximum(spread, floor) / len(calls))
+    return Estimate(calls[0], np.mean([call.batches for call in calls], axis=(0, 1)), np.maximum(error, 1e-12))
+
+
+def _between_batches(calls: Sequence[Score]) -> np.ndarray:
+    """A fault at the start or end of every call would widen the spread of all batches, but not of matching ones."""
+    batches = np.array([call.batches for call in calls])
+    return np.minimum(batches.var(axis=(0, 1), ddof=1), batches.var(axis=0, ddof=1).mean(axis=0)) / batches.shape[1]
 
 
 def screen(calls: Sequence[Sequence[Score]], time: float) -> list[Estimate]:
-    return [estimate(alike, time, by_batch=True) for alike in zip(*calls, strict=True)]
+    return [_estimate(alike, time, _between_batches(alike)) for alike in zip(*calls, strict=True)]
 
 
 class _Suspect(NamedTuple):
@@ -118,7 +123,8 @@ def confirm(
         calls += [fresh() for _ in range(look - len(calls))]
         tested = []
         for suspect in suspects:
-            seen = estimate([call[suspect.which] for call in calls], time, by_batch=False)
+            alike = [call[suspect.which] for call in calls]
+            seen = _estimate(alike, time, np.var([score.batches.mean(axis=0) for score in alike], axis=0, ddof=1))
             tested.append(
                 (suspect.sign * (seen.mean / seen.error)[suspect.entry], seen.finding(suspect.entry, look), suspect)
             )

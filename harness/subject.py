@@ -26,7 +26,7 @@ class CouldNotStart(Exception):
 
 
 class Declined(Exception):
-    """The implementation chose not to answer."""
+    """The implementation chose not to answer, or the problem is one that it cannot fairly be judged on."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Program:
 class Tally:
     """What happened during one check."""
 
-    answered: int = 0
+    passed: int = 0
     declined: list[str] = field(default_factory=list)
     changed: set[str] = field(default_factory=set)
     output: str = ""
@@ -124,7 +124,6 @@ class Subject:
                 self.stalled.add(method)
                 self.hangs[size] += 1
             raise Misbehaved(f"{method}: {error}") from None
-        self.tally.answered += 1
         self.tally.changed.update(reply["changed"] if self._python else ())
         return result
 

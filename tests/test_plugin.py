@@ -68,8 +68,8 @@ def test_an_unrelated_run_imports_nothing_heavy(project, pytester):
 
 def test_one_line_adds_the_checks(project):
     done = project("lowsnr_implementation = mine")
-    done.assert_outcomes(passed=2, failed=2, skipped=102)
-    done.stdout.fnmatch_lines(["*replay: lowsnr verify*--implementation=mine", "lowsnr: 3 checks ran, 102 skipped*"])
+    done.assert_outcomes(passed=2, failed=2, skipped=109)
+    done.stdout.fnmatch_lines(["*replay: lowsnr verify*--implementation=mine", "lowsnr: 3 checks ran, 109 skipped*"])
 
 
 def test_a_run_of_one_file_is_left_alone(project):

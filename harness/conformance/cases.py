@@ -212,6 +212,12 @@ def extreme(prior: Prior, rng: Generator) -> Case:
     return _aimed("fields up to 1,000", prior, d[order], coupling, theta[order], 0.5)
 
 
+def distant(prior: Prior, rng: Generator) -> Case:
+    d = np.full(MEDIUM, 400 / prior.variance)
+    theta = _fields(prior, d, rng.uniform(-1.5, 1.5, MEDIUM))
+    return _aimed("long columns", prior, d, _fair(prior, d, _two_sided(MEDIUM, rng), 0.7), theta, 0.2)
+
+
 def repeated(prior: Prior, family: str, rng: Generator) -> Iterator[Case]:
     """A posterior far from where chains start, and then problems of its shape that differ in one input each."""
     d = np.full(MEDIUM, 2 / prior.variance)

@@ -47,11 +47,11 @@ def run(check: Check, method: str, subject: Subject, family: str) -> None:
     try:
         check(subject, family)
     finally:
-        record(calls=tally.answered, declined=len(tally.declined))
+        record(problems=tally.passed, declined=len(tally.declined))
         extras = {"changed_inputs": sorted(tally.changed), "output": tally.output}
         record(**{name: value for name, value in extras.items() if value})
-    if not tally.answered:
-        pytest.skip(f"it declined every problem: {tally.declined[0]}")
+    if not tally.passed:
+        pytest.skip(f"every problem was declined: {tally.declined[0]}")
 
 
 def _subject(config: pytest.Config) -> Subject:
@@ -82,9 +82,12 @@ def _start(config: pytest.Config) -> Subject:
 def each(subject: Subject, items: Iterable[Item], judge: Callable[[Item], object]) -> None:
     """Judges problems in order, smallest first, up to the first failure. Declined ones are counted."""
     for item in items:
+        before = dict(current().evidence)
         try:
             judge(item)
+            subject.tally.passed += 1
         except Declined as reason:
+            current().evidence = before
             subject.tally.declined.append(str(reason))
         except Misbehaved as error:
             _record_problem(item)

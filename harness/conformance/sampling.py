@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pytest
 from numpy.random import Generator
 
 from lowsnr.harness import sequential
@@ -15,7 +14,7 @@ from lowsnr.harness.conformance.cases import SMALL, Case
 from lowsnr.harness.conformance.common import refute
 from lowsnr.harness.conformance.scores import BATCHES, Call, batched
 from lowsnr.harness.sequential import Estimate
-from lowsnr.harness.subject import Subject
+from lowsnr.harness.subject import Declined, Subject
 
 FALSE_ALARMS = 1e-5  # A run.
 MOST_PROBLEMS = 128  # A run judges no more. Half of the false alarms are left for the rules that need no t-test.
@@ -35,8 +34,10 @@ class Trial:
     level: float = LEVEL
     patience: int = 1
     """Up to this many times more calls are made, and thinned, to make up for autocorrelation."""
-    harsh: bool = False
-    """General-purpose samplers may crawl here. The first half of each call is dropped, and slowness is excused."""
+    excuse: float = math.inf
+    """On a problem where sound samplers may crawl, a failure is set aside if a coordinate's integrated time is longer."""
+    settle: bool = False
+    """Whether the first half of each call is dropped."""
     stride: int = field(default=1, init=False)
 
     def judge(self) -> None:
@@ -49,12 +50,11 @@ class Trial:
         try:
             screened = self._test(calls, time)
         except Refuted:
-            if self.harsh and (slowest := self._times(calls).max(initial=0)) > 2 * SLOWEST:
-                record(key="too slow", cause="")
-                pytest.skip(f"its chain is too slow to judge on such fields (integrated time about {slowest:.0f})")
+            if (slowest := self._times(calls).max(initial=0)) > self.excuse:
+                raise Declined(f"its chain is too slow to judge here (integrated time about {slowest:.0f})") from None
             raise
         time *= self.stride
-        if not self.harsh and self.draws >= LONG and time > min(self.draws / 2, 1000):
+        if self.excuse == math.inf and self.draws >= LONG and time > min(self.draws / 2, 1000):
             record(key=f"integrated time {time:.0f}", problem=str(self.case))
             raise Inconclusive(f"its integrated time is about {time:.0f} or more: thin the chain\nproblem: {self.case}")
         self._record_power(screened, time)
@@ -80,9 +80,9 @@ class Trial:
 
     def _call(self) -> Call:
         draws = np.concatenate([self._draws()[:: self.stride] for _ in range(self.stride)])
-        kept = len(draws) // (1 + self.harsh) // BATCHES * BATCHES
+        kept = len(draws) // (1 + self.settle) // BATCHES * BATCHES
         with np.errstate(all="ignore"):  # Absurd draws overflow, and are then refuted as impossible.
-            return Call(self.case, np.clip(draws[-kept:] if self.harsh else draws[:kept], -1e9, 1e9), self.rng)
+            return Call(self.case, np.clip(draws[-kept:] if self.settle else draws[:kept], -1e9, 1e9), self.rng)
 
     def _draws(self) -> np.ndarray:
         seed = int(self.rng.integers(2**31))

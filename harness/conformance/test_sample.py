@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
+import pytest
 
 from lowsnr.harness.claims import current, record
 from lowsnr.harness.conformance import cases
 from lowsnr.harness.conformance.cases import MEDIUM, Case
 from lowsnr.harness.conformance.common import checks, each, refute
 from lowsnr.harness.conformance.priors import PRIORS
-from lowsnr.harness.conformance.sampling import Trial
+from lowsnr.harness.conformance.sampling import SLOWEST, Trial
 from lowsnr.harness.contract import FAMILIES
 from lowsnr.harness.subject import Subject
 
@@ -47,13 +48,21 @@ def test_large_problems(subject, family):
 def test_extreme_fields(subject, family):
     """Draws follow the posterior with fields up to 1,000 of both signs."""
     problem = cases.extreme(PRIORS[family].skewed, current().rng())
-    _judge(subject, [problem], DRAWS_AT_SMALL_P * subject.effort, harsh=True)
+    _judge(subject, [problem], DRAWS_AT_SMALL_P * subject.effort, excuse=2 * SLOWEST, settle=True)
 
 
 @checks("sample")
 def test_short_runs(subject, family):
     """As few draws as coordinates follow the posterior, from the first on, and again when one input changes."""
     _judge(subject, cases.repeated(PRIORS[family].skewed, family, current().rng()), MEDIUM)
+
+
+@checks("sample")
+def test_warm_up(subject, family):
+    """A chain that mixes quickly has forgotten its start, even where the prior is 20 times as wide as the posterior."""
+    if family not in ("normal", "uniform"):
+        pytest.skip("long columns cannot fairly be coupled under a prior with several parts")
+    _judge(subject, [cases.distant(PRIORS[family].skewed, current().rng())], MEDIUM, excuse=8)
 
 
 @checks("sample")

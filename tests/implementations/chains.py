@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from scipy.special import ndtr
 
-GIBBS, RANDOM_SCAN, METROPOLIS, PARALLEL, VARIANCE_AS_SD, FLIP = range(6)
+GIBBS, RANDOM_SCAN, METROPOLIS, PARALLEL, VARIANCE_AS_SD, FLIP, WALK = range(7)
 compiled = numba.njit(cache=True)
 
 
@@ -89,7 +89,13 @@ def run(parts, gram, field, draws, warm_up, kind, activity, rng):
             i = int(p * rng.random()) if kind == RANDOM_SCAN else step
             old, d = beta[i], gram[i, i]
             theta = slope[i] + d * old
-            if kind in (METROPOLIS, FLIP):
+            if kind == WALK:  # For a prior with one part. Short steps make it sticky.
+                centre, own, low, high = parts[0, 1], parts[0, 2], parts[0, 3], parts[0, 4]
+                new = old + 0.6 * rng.standard_normal() / math.sqrt(d + own + 12 / (high - low) ** 2)
+                gain = (new - old) * (theta + own * centre - (d + own) * (new + old) / 2)
+                if not low <= new <= high or gain < -rng.standard_exponential():
+                    new = old
+            elif kind in (METROPOLIS, FLIP):
                 new = -old if kind == FLIP else draw(parts, 0.0, 0.0, rng, False)
                 if (new - old) * (theta - d * (new + old) / 2) < -rng.standard_exponential():
                     new = old

@@ -169,6 +169,10 @@ def freeze_after_100(draws, rng):
     draws[100:] = draws[min(100, len(draws) - 1)]
 
 
+def unfilled_end(draws, rng):
+    draws[len(draws) * 199 // 200 + 1 :] = draws.mean(axis=0)
+
+
 def rare_garbage(draws, rng):
     draws[rng.random(draws.shape) < 1e-5] = 50
 
@@ -252,6 +256,8 @@ FAULTS = {
     "noise-2%-high-at-large-p": Fault(sampler(when(is_large, noise(1.02))), "normal", "p = 520"),
     # Chains and state.
     "no-warm-up": Fault(Chain(warm_up=0), "uniform", "warm-up"),
+    "one-sweep-of-warm-up": Fault(Chain(warm_up=1), "normal", "long columns"),
+    "last-draws-unfilled": Fault(sampler(after=edit(unfilled_end)), "normal"),
     "lazy-with-short-warm-up": Fault(Chain(warm_up=20, activity=0.04), "ising"),
     "stuck-at-a-true-draw": Fault(sampler(after=lambda x, rng: x[[0] * len(x)]), "normal", "stuck"),
     "stuck-after-100": Fault(sampler(after=edit(freeze_after_100)), "ising", "stuck"),

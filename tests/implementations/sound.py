@@ -59,6 +59,10 @@ class Holding:
         return Chain().sample(problem, index[-1] + 1, seed)[index]
 
 
+class Walk(Chain):
+    priors = ("normal", "uniform")
+
+
 class Rounded(Chain):
     """As jsonlite writes numbers by default."""
 
@@ -133,6 +137,7 @@ SOUND = {
     "lazy-50": Chain(warm_up=1000, activity=0.04),
     "holding-50": Holding(0.04),
     "metropolis": Chain(chains.METROPOLIS, 500),
+    "random-walk": Walk(chains.WALK, 1000),
     "rounded": Rounded(),
     "float32-draws": SingleDraws(),
     "choosy": Choosy(),

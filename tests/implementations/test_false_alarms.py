@@ -79,8 +79,8 @@ def test_no_alarm_in_200_runs():
     """The sound samplers take turns, each run under one family of priors."""
     samplers = [(name, sound) for name, sound in SOUND.items() if hasattr(sound, "sample")]
     for seed, (name, sound) in zip(range(1000, 1200), itertools.cycle(samplers), strict=False):
-        families = getattr(sound, "priors", FAMILIES)
-        assert not list(alarms(sound, [families[seed % len(families)]], seed)), (name, seed)
+        family = np.random.default_rng(seed).choice(getattr(sound, "priors", FAMILIES))
+        assert not list(alarms(sound, [str(family)], seed)), (name, family, seed)
 
 
 @pytest.mark.slow

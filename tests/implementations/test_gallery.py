@@ -44,6 +44,7 @@ def test_fault_is_caught_on_other_seeds(name, seed):
         ("lazy-50", "ising"),
         ("holding-50", "spike-normal"),
         ("metropolis", "normal"),
+        ("random-walk", "uniform"),
         ("rounded", "uniform"),
         ("float32-draws", "normal-mixture"),
         ("float32-solver", None),

@@ -60,4 +60,4 @@ def test_bglr_passes_the_short_checks(tmp_path):
 def test_sound_sampler_passes(tmp_path, name, package):
     need(package)
     status, results = verify(tmp_path, name)
-    assert (status, len(results)) == (0, 12)
+    assert (status, len(results)) == (0, 13 if name == "bglr" else 14)
