@@ -36,7 +36,7 @@ def _locate(table: Array, k: int, z: float) -> tuple[int, float]:
     while z < table[k, LOW] and k > 0 and table[k - 1, PART] == part:
         k -= 1
     if table[k, LOW] <= z <= table[k, HIGH]:
-        return k, log_height(table, k, z) + remainder(table, k, z)
+        return k, log_height(table, k, z) + remainder(table, k, z - table[k, CENTRE])
     return k, -np.inf
 
 

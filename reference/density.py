@@ -28,9 +28,7 @@ def fit(law: Any, low: float, high: float) -> Array:
         masses = np.where(below[:, 1] < 0.5, np.diff(below)[:, 0], -np.diff(above)[:, 0])
         halves = []
         for (a, b), points, values, mass in zip(pending, z, logs, masses, strict=True):
-            if mass <= 0 and not np.isfinite(values).any():
-                continue
-            if b - a <= 256 * ulp:
+            if b - a <= 256 * ulp or (mass < 1e-17 and not np.isfinite(values).all()):
                 rows += [piece(a, b, math.log(mass / (b - a)), (a + b) / 2)] if mass > 0 else []
             elif (row := _smooth(a, b, points, values, mass, ulp, a == low or b == high)) is not None:
                 rows.append(row)

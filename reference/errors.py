@@ -1,6 +1,7 @@
 """The two ways a valid request can be refused, and the size limit on arrays."""
 
 MAX_NUMBERS = 2**29  # 4 GiB of float64
+IMPROPER = "the posterior may be improper: under an unbounded prior the gram must be positive semidefinite"
 
 
 class NotConverged(RuntimeError):

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from lowsnr.reference.inputs import Array
 from lowsnr.reference.pieces import (
+    CENTRE,
     HEIGHT,
     HIGH,
     LANES,
@@ -84,7 +85,7 @@ def _propose(
     z = top + step
     inside = (low <= z) & (z <= high)
     if table[k, WOBBLE] > 0:
-        deficit += table[k, WOBBLE] - remainder(table, k, z)
+        deficit += table[k, WOBBLE] - remainder(table, k, z - table[k, CENTRE])
     return z, inside if deficit == 0 else inside & (rng.standard_exponential() > deficit)
 
 

@@ -52,8 +52,9 @@ def exp(x: float) -> float:
 
 
 @inlined
-def remainder(table: Array, k: int, z: float) -> float:
-    x = (z - table[k, CENTRE]) * (2 / (table[k, HIGH] - table[k, LOW]))
+def remainder(table: Array, k: int, offset: float) -> float:
+    """At z = CENTRE + offset."""
+    x = offset * (2 / (table[k, HIGH] - table[k, LOW]))
     value = 0.0
     for j in range(TERMS):
         value = value * x + table[k, COEFFICIENTS + TERMS - 1 - j]

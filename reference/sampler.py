@@ -9,7 +9,7 @@ directions, each step includes such sweeps too.
 import numpy as np
 
 from lowsnr.reference.conjugate import conjugate_sweep
-from lowsnr.reference.errors import NotConverged, limit_size
+from lowsnr.reference.errors import IMPROPER, NotConverged, limit_size
 from lowsnr.reference.gibbs import dense_sweeps, factored_sweeps, independent
 from lowsnr.reference.gram import Dense
 from lowsnr.reference.inputs import Array, Seed, count
@@ -55,7 +55,9 @@ class Chains:
             self.vectors = np.array(self.gram.vectors, order="C")
         scale = 1 / np.sqrt(problem.d + 1 / problem.prior.variance)
         slowest = extremes(lambda v: scale * problem.coupling(scale * v), problem.p, steps=12).top_vector
-        self.slowest = slowest / scale
+        self.slowest, along = slowest / scale, slowest * scale
+        if along @ self.gram.times(along) < -1e-6 and np.isinf(problem.prior.support).any():
+            raise NotConverged(IMPROPER)
         self._start(slowest * np.sqrt(problem.p))
         self._warm_up()
 
@@ -98,9 +100,7 @@ class Chains:
                 return
             self.stride *= 2
             if np.isnan(shares).any():
-                raise NotConverged(
-                    "the chains diverged: with an unbounded prior, the gram must be positive semidefinite"
-                )
+                raise NotConverged(IMPROPER)
             if self.stride > MAX_STRIDE or self.stride > max(64, MAX_UPDATES / (WINDOW * self.state.size)):
                 worst = int(shares.argmax())
                 where = f"coordinate {worst}" if worst < problem.p else "a combination of the coordinates"

@@ -15,6 +15,7 @@ from numpy.polynomial.legendre import leggauss
 from lowsnr.reference.errors import limit_size
 from lowsnr.reference.inputs import Array
 from lowsnr.reference.pieces import (
+    CENTRE,
     HIGH,
     LANES,
     LOW,
@@ -111,7 +112,7 @@ def _fill_window(table: Array, k: int, window: Array, short: Array, s: Array, z:
             w[j, c] = s[SCALE, c] * s[WIDTH, c] * weight * exp(t * (s[SLOPE, c] - 0.5 * (s[D, c] + precision) * t))
         if table[k, WOBBLE] > 0:
             for c in range(LANES):
-                w[j, c] *= exp(min(remainder(table, k, s[ORIGIN, c] + z[j, c]), 1.0))
+                w[j, c] *= exp(min(remainder(table, k, (s[ORIGIN, c] - table[k, CENTRE]) + z[j, c]), 1.0))
     return window.shape[1]
 
 

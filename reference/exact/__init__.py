@@ -80,11 +80,8 @@ def moments(problem: Problem) -> Moments:
         levels = (lowrank.moments(problem, level) for level in range(6))
     else:
         finest = quadrature.finest(problem, problem.p, quadrature.MAX_POINTS / 2)
-        levels = (
-            quadrature.moments(problem, nodes)
-            for nodes in (16, 24, 32, 40, 80, 120, 240, 480, 960)
-            if nodes <= max(finest, 24)
-        )
+        sizes = [nodes for nodes in (8, 12, 16, 24, 32, 40, 80, 120, 240, 480, 960) if nodes <= max(finest, 12)]
+        levels = (quadrature.moments(problem, nodes) for nodes in sizes)
     coarse = next(levels)
     for fine in levels:
         sd = np.sqrt(np.abs(fine.covariance.diagonal())).max()

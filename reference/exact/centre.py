@@ -46,15 +46,19 @@ class Centre:
         kappa[1] -= m
         return Centre(prior, base, problem.field + pull, m, kappa, float(log_z))
 
-    def too_large_for_series(self, reach: Array, tolerance: float) -> Array:
-        """Which coordinates must be integrated directly, if the argument of their cumulant series has this size."""
-        order = len(self.kappa) - 1
-        ratio = reach * np.maximum(
-            *((np.abs(self.kappa[r]) / math.factorial(r - 1)) ** (1 / r) for r in (order - 1, order))
-        )
-        omitted = np.where(ratio > 0.4, 1.0, np.minimum(ratio, 1) ** (order + 1) / order)
+    def too_large_for_series(self, q: Array, t: Array, field_sd: Array, narrowing: float, tolerance: float) -> Array:
+        """Which coordinates must be integrated directly, for the others' cumulant series to meet the tolerance.
+
+        A term of the series counts for less where phi, or the Gaussian weight of h, is small.
+        """
+        order, size = len(self.kappa) - 1, np.abs(t)
+        scale = np.maximum(*((np.abs(self.kappa[r]) / math.factorial(r - 1)) ** (1 / r) for r in (order - 1, order)))
+        frequency = (size * np.exp(-narrowing * (q**2 @ self.kappa[2]) * size**2 / (2 * order + 2))).max()
+        ratio = scale * np.hypot(np.abs(q) * frequency, field_sd * math.sqrt((order + 1) / math.e))
+        diverges = scale * np.hypot(np.abs(q) * size.max(), 8 * field_sd) > 0.9
+        omitted = np.where(diverges, 1.0, np.minimum(ratio, 1) ** (order + 1) / order)
         if omitted.sum() <= tolerance:
-            return np.zeros(len(reach), bool)
+            return np.zeros(len(q), bool)
         ranked = np.sort(omitted)
         return omitted >= ranked[np.searchsorted(np.cumsum(ranked), tolerance)]
 

@@ -74,7 +74,7 @@ class _Integral:
 
     def transform(self, q: Array, tolerance: float, rng: np.random.Generator, t: Array, atoms_only: Array) -> Transform:
         p = len(q)
-        direct = self.centre.too_large_for_series(np.abs(q) * np.abs(t).max() / 2, 30 * tolerance)
+        direct = self.centre.too_large_for_series(q, t, np.zeros(p), 0.8, tolerance / 10)
         direct |= atoms_only.any() & (q != 0)
         cost = len(self.centre.prior.table) * (p + direct.sum() * (10 + len(t) / 4)) + len(t)
         budget = int(np.clip(2e6 / cost, PAIRS, 64 * PAIRS))

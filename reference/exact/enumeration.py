@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from lowsnr.reference.errors import NotConverged, limit_size
+from lowsnr.reference.errors import IMPROPER, NotConverged, limit_size
 from lowsnr.reference.exact.law import ROUNDING, Law, Moments, Normals, merged
 from lowsnr.reference.gram import LowRank
 from lowsnr.reference.inputs import Array
@@ -54,7 +54,7 @@ def mixture(problem: Problem) -> Mixture:
         try:
             logs -= np.log(np.linalg.cholesky(precision).diagonal(axis1=1, axis2=2)).sum(axis=1)
         except np.linalg.LinAlgError:
-            raise NotConverged("the posterior is improper: the gram must be positive semidefinite") from None
+            raise NotConverged(IMPROPER) from None
         inverse = np.linalg.inv(precision)
         condition = float(np.einsum("sii,sii->si", precision, inverse).max())
         covariances = outer * inverse
@@ -98,7 +98,7 @@ def _woodbury(problem: Problem, gram: LowRank, q: Array) -> Law:
     core = np.eye(len(gram.eigenvalues)) - gram.eigenvalues[:, None] * (gram.vectors.T @ scaled)
     spectrum = np.linalg.eigvals(core).real
     if base.min() <= 0 or spectrum.min(initial=1) <= 0:
-        raise NotConverged("the posterior is improper: the gram must be positive semidefinite")
+        raise NotConverged(IMPROPER)
     toward_q, mean = (v / base + scaled @ np.linalg.solve(core, gram.eigenvalues * (v @ scaled)) for v in (q, field))
     log_z = (
         field @ mean - np.log(base / precision).sum() - np.log(spectrum).sum() - problem.p * precision * centre**2

@@ -97,7 +97,7 @@ def invert(problem: Problem, centre: Centre, q: Array, engine: Engine, tolerance
         terms, omitted = _continuous_terms(modulus, step, lattice, smoothed, tolerance, variance)
         error += omitted
 
-    radius = 4 / reach
+    radius = 1 / reach
     circle = np.exp(2j * np.pi * np.arange(CIRCLE) / CIRCLE)
     t, atom_t = (terms + 0.5) * step, (atom_terms + 0.5) * step
     groups = [np.zeros(1), -1j * radius * circle, t, t[: len(t) * lattice], atom_t, np.zeros(int(lattice))]
@@ -198,7 +198,8 @@ def _continuous_terms(
         if smoothed:
             density = max(step * sizes.sum() / np.pi, 0.4 / math.sqrt(variance))
             tail = min(24 * density / (np.pi * count * step), tail + float(modulus(np.zeros(1))[1][0]))
-        if tail <= tolerance / 2 or count >= MAX_TERMS:
+        # Work grows as the square of the count, so a slowly decaying tail is settled for sooner.
+        if tail <= max(tolerance / 2, 1e-10 * (count / 64) ** 3) or count >= MAX_TERMS:
             terms, omitted = _needed(terms, sizes, max(tolerance, tail))
             return terms, tail + omitted
         count *= 2

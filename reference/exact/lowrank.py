@@ -89,35 +89,37 @@ class _Integral:
         return sums
 
     def transform(self, q: Array, tolerance: float, t: Array, atoms_only: Array) -> Transform:
-        reach = np.abs(q) * np.abs(t).max() / 2.2 + np.abs(self.columns) @ self.ranges / 2
-        direct = self.centre.too_large_for_series(reach, 1e3 * tolerance) | (atoms_only.any() & (q != 0))
-        sums = self.series(q, np.flatnonzero(~direct))
-        shorter = np.where(np.indices(sums.shape).sum(axis=0) < len(sums) - 1, sums, 0)
-        values = self._on_grid(0, shorter, np.flatnonzero(direct), q, t, atoms_only)[0]
+        field_sd, narrowing = np.abs(self.columns) @ self.ranges / 8, 1 / (1 - self.strengths.min(initial=0))
+        direct = self.centre.too_large_for_series(q, t, field_sd, narrowing, tolerance / 100)
+        direct |= atoms_only.any() & (q != 0)
+        on_grid = partial(
+            self._on_grid, self.series(q, np.flatnonzero(~direct)), np.flatnonzero(direct), q, t, atoms_only
+        )
+        fine = on_grid(0)
         for level in range(1, 5):
-            coarse, (values, log_z) = (
-                values,
-                self._on_grid(level, sums, np.flatnonzero(direct), q, t, atoms_only),
-            )
-            if np.abs(values - coarse).max() <= tolerance:
+            coarse, fine = fine, on_grid(level)
+            if (change := np.abs(fine.values - coarse.values)).max() <= tolerance:
                 break
-        return Transform(values, np.abs(values - coarse), log_z)
+        return fine._replace(errors=fine.errors + change)
 
-    def _on_grid(
-        self, level: int, sums: Array, direct: Array, q: Array, t: Array, atoms_only: Array
-    ) -> tuple[Array, float]:
+    def _on_grid(self, sums: Array, direct: Array, q: Array, t: Array, atoms_only: Array, level: int) -> Transform:
+        """The errors are those of the series: the size of its last terms, to first order."""
         axes = self.axes(level)
         logs, fields = self.fields(axes, direct)
-        limit_size("the low-rank integral", len(logs) * len(t), 2**25)
+        limit_size("the low-rank integral", len(logs) * len(t), 2**24)
         scale, product = self.centre.product(direct, fields, q, t, atoms_only)
+        both = np.stack([sums, sums * (np.indices(sums.shape).sum(axis=0) == len(sums) - 1)], axis=-1)
         for variable in [*(axis * unit for axis, unit in zip(axes, self.units, strict=True)), 1j * t]:
-            sums = np.tensordot(sums, np.vander(variable, len(sums), True), (0, 1))
-        exponent = sums.reshape(len(logs), len(t)) + (logs + scale)[:, None]
-        top = exponent[:, 0].real.max()
-        totals = (np.exp(exponent - top) * product).sum(axis=0)
-        if not totals[0].real > 0:
+            both = np.tensordot(both, np.vander(variable, len(sums), True), (0, 1))
+        series, last = both.reshape(2, len(logs), len(t))
+        series += (logs + scale)[:, None]
+        top = series[:, 0].real.max()
+        terms = np.exp(series - top) * product
+        total = terms[:, 0].sum().real
+        if not total > 0:
             raise NotConverged("the low-rank integral cancelled: the coupling is too strong for it")
-        return totals / totals[0].real, self.centre.log_z + top + math.log(totals[0].real)
+        errors = np.abs(np.einsum("gt,gt->t", terms, last)) / total
+        return Transform(terms.sum(axis=0) / total, errors + errors[0], self.centre.log_z + top + math.log(total))
 
     def moments(self, level: int) -> Moments:
         p = len(self.columns)
