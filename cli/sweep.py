@@ -8,7 +8,7 @@ from lowsnr.harness.results import FAILED, OK, UsageError
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "grid", nargs="?", metavar="GRID", help="a TOML file, or figure-2 or threshold (default: a small tour)"
+        "grid", nargs="?", metavar="GRID", help="a TOML file, or figure-2, priors, threshold or tour (the default)"
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for cells and results.csv")
     engine = parser.add_mutually_exclusive_group()

@@ -46,7 +46,7 @@ def of_sweep(document: Document) -> Sections:
     coverages = tables([each for each in series if "coverage" in _means(each)], len(series))
     return {
         "coverage": [plot for table in coverages for plot in _coverages(table)],
-        "rates": [plot for table in rates for plot in _series(table.title, table.series)],
+        "rates": [plot for table in rates for plot in _series(_heading(table), table.series)],
     }
 
 
@@ -126,6 +126,10 @@ def _figure_2(result: Result) -> Iterator[Plot]:
         yield _coverage(f"True law: {panel['truth']}", "", panel, panel.get("simulated", {}))
 
 
+def _heading(table: Table) -> str:
+    return f"{title(table.series[0]['claim'])}: {table.title}"
+
+
 def _series(heading: str, series: list[Document]) -> Iterator[Plot]:
     """Too many series for one plot are split by their first parameter, until one parameter is left."""
     names = varied(series)
@@ -133,11 +137,10 @@ def _series(heading: str, series: list[Document]) -> Iterator[Plot]:
         for part, group in grouped(series, lambda each: label(each["parameters"], names[:1])).items():
             yield from _series(f"{heading}, {part}", group)
         return
-    curves = [
-        curve
-        for each in series
-        for curve in _curve(label(each["parameters"], names) or "measured", each["evidence"], bool(each["outside"]))
-    ]
+    curves: list[Curve] = []
+    for each in series:
+        name = (label(each["parameters"], names) or "measured") + ", outside the hypotheses" * bool(each["outside"])
+        curves += _curve(name, each["evidence"], bool(each["outside"]))
     measure = series[0]["measure"]
     for chunk in _chunks(curves, MAX_CURVES):
         yield _rates(heading, measure, chunk, "KS distance" if measure.startswith("KS") else "distance")
@@ -162,4 +165,4 @@ def _coverages(table: Table) -> Iterator[Plot]:
         simulated["p"] = " or ".join(map(str, sorted({each["largest"]["p"] for each in group})))
         outside = "; ".join(sorted({reason for each in group for reason in each["outside"]}))
         caption = f"Some points are outside the hypotheses: {outside}" * bool(outside)
-        yield _coverage(heading or table.title, caption, limit, simulated)
+        yield _coverage(heading or _heading(table), caption, limit, simulated)

@@ -47,8 +47,8 @@ def _verify(run: Document) -> dict[str, Any]:
         "tone": ("good", "bad", "unsure", "unsure")[status],
         "tally": table.tally(results),
         "claims": [(table.row(claim, checks), checks) for claim, checks in claims.items()],
-        "surprises": sorted(filter(table._surprising, results), key=unexpected, reverse=True),
-        "notes": table._notes(results),
+        "surprises": sorted(filter(table.surprising, results), key=unexpected, reverse=True),
+        "notes": table.notes(results),
         "errata": {name: _forms(errata[name]) for name in sorted(errata, key=lambda name: (name[0], len(name), name))},
         "plots": figures.of_verify(run),
     }
@@ -57,7 +57,7 @@ def _verify(run: Document) -> dict[str, Any]:
 def _forms(checks: list[Result]) -> list[Result]:
     """Each claim's printed forms, then its corrected ones. Of checks worded alike, a surprise stands for all."""
     alike = outputs.grouped(checks, lambda result: (result["claim"], result["role"], result["statement"]))
-    return [max(alike[key], key=table._surprising) for key in sorted(alike)]
+    return [max(alike[key], key=table.surprising) for key in sorted(alike)]
 
 
 def _sweep(run: Document) -> dict[str, Any]:

@@ -37,10 +37,10 @@ def read(name: str | None) -> list[Cell]:
         return expand(tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace")))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(
-            f"{path}: {error}. A grid is TOML saved as UTF-8, with text in straight quotes and lists in brackets, "
+            f"{path}: {error}. A grid is TOML in UTF-8, with plain spaces, straight quotes and lists in brackets, "
             'as in prior = ["uniform", "ising"]'
         ) from None
-    except (ValueError, OverflowError) as error:
+    except (ValueError, OverflowError, RecursionError) as error:
         raise UsageError(f"{path}: {error}") from None
 
 

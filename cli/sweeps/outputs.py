@@ -97,7 +97,9 @@ def label(parameters: Record, names: Iterable[str]) -> str:
 def key_number(series: Record) -> str:
     means, keys = series["largest"].get("means", {}), []
     if series["evidence"]:
-        keys.append(series["evidence"]["key"])
+        keys.append(
+            series["evidence"]["key"] + " (the bound does not fall)" * (series["evidence"]["stated_slope"] >= 0)
+        )
     elif means:
         keys.append(f"distance {means['distance']:.2g}")
     if "coverage" in means:
@@ -131,7 +133,7 @@ def _lines(shown: Table) -> list[str]:
     ]
     return [
         f"{shown.title} ({shown.series[0]['claim']}): {shown.fixed}",
-        *table._aligned((*shown.columns, "verdict", "key number", "outside the hypotheses"), rows),
+        *table.aligned((*shown.columns, "verdict", "key number", "outside the hypotheses"), rows),
         *[f"... and {shown.omitted:,} more"] * bool(shown.omitted),
         "",
     ]
@@ -141,7 +143,7 @@ def text(document: Record, folder: Path) -> str:
     series = document["series"]
     lines = [line for shown in tables(series, MAX_LINES) for line in _lines(shown)]
     reasons = Counter(each["reason"] for each in series if each["verdict"] == "inconclusive")
-    lines += [f"{number} inconclusive: {reason}" for reason, number in reasons.most_common(3)]
+    lines += [f"{number} inconclusive: {reason}" for reason, number in reasons.most_common()]
     lines += [f"{n} failed, the first at {cell}:\n    {message}" for message, n, cell in failure_groups(document)[:10]]
     lines += [f"the worker at {worker} died, and Dask moved its cells" for worker in document["lost_workers"]]
     lines += ["The same command tries the failed cells again."] * bool(document["failures"])

@@ -11,7 +11,7 @@ from typing import Any
 
 from lowsnr.asymptotics.experiments import EXPERIMENTS
 from lowsnr.cli.sweeps.cells import Cell, Outcome
-from lowsnr.harness.rates import judge_rate
+from lowsnr.harness.rates import MIN_RANGE, MIN_SIZES, judge_rate
 from lowsnr.harness.results import FORMAT, plain
 
 Outcomes = dict[Cell, Outcome]
@@ -83,9 +83,11 @@ def _judge(sizes: dict[int, list[Outcome]]) -> tuple[str, str, dict[str, Any]]:
     rate = judge_rate(list(sizes), *columns)
     if min(map(len, sizes.values())) < 2:
         return "inconclusive", "one replicate cannot show the spread between data sets", rate.evidence
-    if rate.verdict == "inconclusive" and math.isinf(rate.high - rate.low):
+    if rate.verdict != "inconclusive" or len(sizes) < MIN_SIZES or max(sizes) < MIN_RANGE * min(sizes):
+        return rate.verdict, rate.reason, rate.evidence
+    if math.isinf(rate.high - rate.low):
         return rate.verdict, "a distance is below its own error, which more data_sets may lower", rate.evidence
-    return rate.verdict, rate.reason, rate.evidence
+    return rate.verdict, "the slope is too uncertain; add replicates, or widen the range of p", rate.evidence
 
 
 def _largest(sizes: dict[int, list[Outcome]]) -> dict[str, Any]:

@@ -1,22 +1,24 @@
-"""What a sweep costs beyond its experiments. The cells here are the cheapest there are."""
+"""What a sweep costs beyond its experiments. The large sizes run with `-m slow`."""
 
 import pytest
 
-from lowsnr.cli.sweeps import grid, runner
+from lowsnr.cli.sweeps import grid, local, runner
 
+OUTCOME = {"distance": 0.1, "error": 0.01, "bound": 1.0, "extras": {}, "versions": {"lowsnr": "0"}}
 SIZES = [200, pytest.param(10_000, marks=pytest.mark.slow), pytest.param(100_000, marks=pytest.mark.slow)]
 
 
 @pytest.mark.parametrize("cells", SIZES)
 @pytest.mark.parametrize("stored", [False, True], ids=["fresh", "stored"])
-def test_sweep(benchmark, tmp_path, cells, stored):
-    table = {"experiment": "upsilon", "prior": "ising", "p": [2, 4, 8, 16], "replicates": 5}
-    table["seed"] = list(range(cells // 20))
+def test_overhead(benchmark, tmp_path, monkeypatch, cells, stored):
+    """Each cell makes the trip to a real worker, which answers at once."""
+    run = local.run
+    monkeypatch.setattr(local, "run", lambda _, jobs, workers: ((job, OUTCOME) for job, _ in run(bool, jobs, workers)))
 
     def sweep():
-        return runner.sweep(grid.expand(table), tmp_path, workers=1)
+        return runner.sweep(grid.expand({"seed": list(range(cells // 20)), "replicates": 5}), tmp_path, workers=1)
 
     if stored:
         sweep()
     document = benchmark.pedantic(sweep, rounds=1)
-    assert (document["cells"], document["failures"]) == (cells, [])
+    assert (document["cells"], len(document["series"])) == (cells, cells // 20)

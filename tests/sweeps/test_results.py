@@ -38,7 +38,10 @@ def test_other_parameters_or_another_version_are_never_reused(bench):
     shutil.copytree(FORMAT_1, bench.folder / "out")
     assert "0 reused, 12 to compute; 12 were stored by another version" in bench.run(env={"SCRIPT_VERSION": "2"})
     bench.grid(experiment="scripted", p=[4, 16, 64, 256], replicates=3, gamma=[0.25, 1], seed=[0, 1])
-    assert "48 cells: 12 reused" in bench.run()
+    printed = bench.run(env={"OPENBLAS_NUM_THREADS": "2"})
+    assert "48 cells: 12 reused" in printed
+    assert "left]" in printed
+    assert {row["threads"] for row in bench.table()} == {"1.0"}
     series = bench.table("series.csv")
     assert [row["verdict"] for row in series] == ["refuted", "refuted", "holds", "holds"]
     for row in series:
@@ -118,6 +121,11 @@ def test_a_combination_outside_the_hypotheses_is_marked(tmp_path):
     marks = {row["prior"]: row["outside"] for row in summary.rows(found)}
     assert marks == {"uniform": "", "one-sided": "the prior is not symmetric"}
     assert "the prior is not symmetric" in outputs.text(summary.document(found, []), tmp_path)
+
+
+def test_a_bound_that_does_not_fall_is_pointed_out():
+    series = summary.document(outcomes(design="white-noise", n=["p^1.1", "p^2"], replicates=2), [])["series"]
+    assert ["does not fall" in outputs.key_number(each) for each in series] == [True, False]
 
 
 def test_text_is_no_formula_in_a_spreadsheet(tmp_path):
