@@ -17,7 +17,7 @@ def pytest_configure(config):
     config.option.benchmark_disable = True  # Each benchmark runs once, untimed, unless --benchmark-enable is given.
     # numba notices a change only in a kernel's own file, and kernels call one another across files.
     reference = Path(__file__).parent / "reference"
-    changed = max((reference / name).stat().st_mtime for name in ("pieces.py", "gibbs.py"))
+    changed = max((reference / name).stat().st_mtime for name in ("pieces.py", "products.py", "tilt.py", "gibbs.py"))
     for index in reference.rglob("*.nbi"):
         if index.stat().st_mtime < changed:
             index.unlink(missing_ok=True)

@@ -78,12 +78,15 @@ class Coupling:
             # R is linear in each coordinate's features, so their tilted means can stand in for them.
             return each[0].prod(axis=1) * (1 + 1j * t * self._next(list(each[1:] / each[0]), stretch))
 
+        setting, atoms = self.batch.setting, law(self.batch.setting.truth).atoms
+        # Atoms of the true law put a lattice into q'beta*, and phi revives unless the noise has smoothed it out.
+        smoothed_beyond = 6 / math.sqrt(setting.limits.varsigma2)
+        revives = (
+            self.expansion.error and atoms.size and np.ptp(atoms) * np.abs(setting.q).max() * smoothed_beyond > math.pi
+        )
+        leading, following = self.expansion.term(features) @ setting.q, self._next(features, stretch)
         return coupled(
-            statistic,
-            self.expansion.term(features) @ self.batch.setting.q,
-            transform,
-            self._next(features, stretch),
-            0.005 / self.batch.setting.p,
+            statistic, leading, transform, following, 0.005 / setting.p, frequency=smoothed_beyond * bool(revives)
         )
 
     @cached_property
@@ -139,14 +142,15 @@ def coupled(
     following: Array,
     tolerance: float,
     tail: float = 8,
+    frequency: float = 0,
 ) -> Law:
     """The law of the statistic, given draws of L and R, and E exp(i t L) (1 + i t R) as `transform`.
 
-    The law must lie within `tail` standard deviations of its mean.
+    The law must lie within `tail` standard deviations of its mean. At least `frequency` is reached.
     """
     mean, sd = float(statistic.mean()), float(statistic.std())
     reach = (tail + 1) * max(sd, float(leading.std())) + abs(mean - float(leading.mean()))
-    for count in TERMS:
+    for count in [count for count in TERMS if count * np.pi / reach >= frequency] or TERMS[-1:]:
         t = (np.arange(count) + 0.5) * np.pi / reach
         known = transform(t)
         # The last quarter of the terms adds more than all the later ones, unless the law has a jump.

@@ -43,13 +43,13 @@ class Experiment:
 
 EXPERIMENTS = {
     "posterior": Experiment(
-        posterior.posterior,
-        "KS distance of the posterior from N(q'u, upsilon_p / (1 - lambda upsilon_p))",
-        "theorem-3.4a",
-        "theorem-3.1a",
+        posterior.posterior, "KS distance of the posterior from its limit about q'u", "theorem-3.4a", "theorem-3.1a"
     ),
     "posterior-explicit": Experiment(
-        posterior.explicit, "KS distance of the posterior from its limit about q'Psi'(c) / (1 - lambda upsilon_p)", "theorem-3.4a", "theorem-3.1a"
+        posterior.explicit,
+        "KS distance of the posterior from its limit about q'Psi'(c) / (1 - lambda upsilon_p)",
+        "theorem-3.4a",
+        "theorem-3.1a",
     ),
     "mean-field": Experiment(
         posterior.product,
@@ -65,17 +65,22 @@ EXPERIMENTS = {
         "KS distance of delta, given X and beta*, from the law of (3.8)",
         "theorem-3.4b",
         "theorem-3.1b",
-        True,
+        fresh_data=True,
     ),
     "mean-field-estimator": Experiment(
-        partial(estimator.estimator, bayes=False), "KS distance of q'u, given X and beta*, from the law of (3.8)", "proposition-3.5b", "proposition-3.2b", True
+        partial(estimator.estimator, bayes=False),
+        "KS distance of q'u, given X and beta*, from the law of (3.8)",
+        "proposition-3.5b",
+        "proposition-3.2b",
+        fresh_data=True,
     ),
-    "error": Experiment(estimator.error, "KS distance of q'(u - beta*) from N(0, tau^2)", "theorem-4.1a", None, True),
+    "error": Experiment(
+        estimator.error, "KS distance of q'(u - beta*) from N(0, tau^2)", "theorem-4.1a", fresh_data=True
+    ),
     "coverage": Experiment(
         estimator.coverage,
         "largest gap between the interval's coverage and (4.2), over all levels",
         "theorem-4.1b",
-        None,
-        True,
+        fresh_data=True,
     ),
 }

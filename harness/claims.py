@@ -6,15 +6,15 @@ never counts as a refutation.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 import pytest
-from numpy.typing import ArrayLike
 
+Numbers = float | Sequence[Any] | np.ndarray
 Role = Literal["statement", "erratum", "control", "observation"]
 
 
@@ -93,7 +93,7 @@ def require(condition: object, message: str) -> None:
         raise Refuted(message)
 
 
-def assert_close(observed: ArrayLike, expected: ArrayLike, tolerance: ArrayLike) -> None:
+def assert_close(observed: Numbers, expected: Numbers, tolerance: Numbers) -> None:
     """Refute the claim unless the two agree within an absolute tolerance, everywhere."""
     gap = np.abs(_finite(observed) - _finite(expected))
     record_worst("largest_gap", float(gap.max()))
@@ -101,7 +101,7 @@ def assert_close(observed: ArrayLike, expected: ArrayLike, tolerance: ArrayLike)
         raise Refuted(f"observed {observed}, expected {expected} within {tolerance}")
 
 
-def assert_at_most(left: ArrayLike, right: ArrayLike, slack: ArrayLike = 0.0) -> float:
+def assert_at_most(left: Numbers, right: Numbers, slack: Numbers = 0.0) -> float:
     """Refute the claim unless left <= right + slack everywhere. Returns the worst ratio, for `target`."""
     value, limit = np.broadcast_arrays(_finite(left), _finite(right) + _finite(slack))
     ratio = float(np.max(value / np.where(limit > 0, limit, np.inf)))
@@ -111,7 +111,7 @@ def assert_at_most(left: ArrayLike, right: ArrayLike, slack: ArrayLike = 0.0) ->
     return ratio
 
 
-def _finite(values: ArrayLike) -> np.ndarray:
+def _finite(values: Numbers) -> np.ndarray:
     array = np.asarray(values)
     if not np.isfinite(array).all():
         raise FloatingPointError(f"a check compared {values}, which is not finite")

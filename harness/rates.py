@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from lowsnr.harness.claims import Inconclusive, Refuted, record
@@ -20,7 +19,7 @@ CONFIDENCE = 0.999  # Of each end of the interval.
 MIN_SIZES = 4
 MIN_RANGE = 64
 
-PerSize = Sequence[ArrayLike] | np.ndarray
+PerSize = Sequence[Any] | np.ndarray
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ class Smoothed(NamedTuple):
 def smoothed(prior: Prior, d: float, means: ArrayLike, noise: float) -> Smoothed:
     """E psi'(C), E psi''(C) and Var psi'(C) for C ~ N(mean, noise), as in Definition A.3, for each mean."""
     centres, sd = finite("means", means), math.sqrt(noise)
-    step, previous = sd / 2, np.inf
+    step, previous = sd / 2, np.array(np.inf)
     while True:
         # The trapezoid rule, on one grid of fields that all the means share.
         reach = math.ceil(9 * sd / step)
@@ -97,7 +97,7 @@ def limits(prior: Prior, truth: Prior, d0: float, eigenvalue: float, gamma: floa
 
 def _averages(prior: Prior, truth: Prior, d0: float, gamma: float) -> list[float]:
     """E psi''(C), E Var(psi'(C) | B), Var(E[psi'(C) | B] - B) and Var(psi'(C) - B), for C = gamma (d0 B + W)."""
-    previous = np.inf
+    previous = np.array(np.inf)
     for level in range(10):
         b, weights = truth.rule(nodes=20 * 2**level)
         given = smoothed(prior, gamma * d0, gamma * d0 * b, gamma**2 * d0)

@@ -85,11 +85,12 @@ class Diagnosis:
 
     def __repr__(self) -> str:
         low, high = self.norm4
+        uneven, residual, eigenvalue = np.round([self.homogeneity, self.eigen_residual, self.eigenvalue], 12) + 0.0
         rows = {
             "Assumption 2.1, high temperature": f"{self.high_temperature}: {low:.3g} <= |A|_4 <= {high:.3g}",
             "Assumption 2.2, strong mean field": f"sqrt(p) alpha_p = {self.mean_field_strength:.3g} at p = {self.p}",
-            "Assumption 2.3, homogeneity": f"sum (d_i - d0)^2 = {self.homogeneity:.3g}, d0 = {self.d0:.3g}",
-            "Eigenpair residual": f"|Aq - lambda q| = {self.eigen_residual:.3g}, lambda = {self.eigenvalue:.3g}",
+            "Assumption 2.3, homogeneity": f"sum (d_i - d0)^2 = {uneven:.3g}, d0 = {self.d0:.3g}",
+            "Eigenpair residual": f"|Aq - lambda q| = {residual:.3g}, lambda = {eigenvalue:.3g}",
             "Delocalisation": f"max |q_i| = {self.delocalisation:.3g}",
             "Error terms of Lemmas A.1, A.2": f"{self.bound_a1:.3g}, {self.bound_a2:.3g} (constants unknown)",
             "Theorem that applies": self.theorem,

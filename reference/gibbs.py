@@ -105,8 +105,8 @@ def redraw(
     _cover(table, d, theta, floor, ceiling, facts, facts[len(table)])
     # Lanes that are not yet done are listed without a branch, which the processor could not predict.
     last, waiting, lanes = len(table) - 1, len(theta), facts[len(table), _SHAPE:]
-    for c in range(waiting):
-        lanes[c], labels[c] = c, 0
+    for place in range(waiting):
+        lanes[place], labels[place] = place, 0
     for _ in range(100_000):
         if last or table[0, LOW] == table[0, HIGH]:
             count, waiting = waiting, 0

@@ -40,7 +40,8 @@ class Interval:
 
     def __repr__(self) -> str:
         low, high = (np.array2string(np.asarray(end), precision=6, threshold=6) for end in (self.low, self.high))
-        return f"Interval(low={low}, high={high}, level={self.level}, method={self.method!r}, error={np.max(self.error):.1g})"
+        route = f"method={self.method!r}, error={np.max(self.error):.1g}"
+        return f"Interval(low={low}, high={high}, level={self.level}, {route})"
 
 
 def credible_interval(
@@ -125,9 +126,7 @@ def _sampled(problem: Problem, rows: Array, tail: float, tolerance: float, rng: 
         if error.max() <= tolerance:
             return np.array([low.ravel(), high.ravel(), error])
         steps = math.ceil(1.2 * steps * (error.max() / tolerance) ** 2)
-    raise NotConverged(
-        f"chains from spread-out starts disagree about the tails by {error.max():.2g}: the posterior likely has separate modes"
-    )
+    raise NotConverged(f"chains from spread-out starts disagree about the tails by {error.max():.2g}")
 
 
 def _tail_error(outside: Array, reaching: Array, tail: float) -> Array:

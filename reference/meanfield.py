@@ -66,7 +66,7 @@ def mean_field(
     field = np.ascontiguousarray(problem.field.T).reshape(-1, problem.p)
     # Forming X'X costs about as much as p / 50 products with X.
     gram = problem.gram.compact if 500 * len(field) > problem.p + 400 else problem.gram
-    theta = field
+    theta: Array = field
     if start is not None:
         theta = field + problem.coupling(columns("start", start, problem.p, "the problem").T)
     tolerance, max_iterations = number("tolerance", tolerance, 0), count("max_iterations", max_iterations)

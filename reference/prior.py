@@ -238,7 +238,7 @@ class Prior:
 
 def _flat(array: Array, shape: int | tuple[int, ...]) -> Array:
     """Writable and contiguous, so that each kernel is compiled for one type alone."""
-    return np.require(array if array.shape == shape else np.broadcast_to(array, shape), None, "CW").reshape(-1)
+    return np.require(array if array.shape == shape else np.broadcast_to(array, shape), None, ["C", "W"]).reshape(-1)
 
 
 def _normalised(parts: Iterable[Component]) -> Prior:

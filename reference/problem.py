@@ -57,8 +57,8 @@ class Problem:
     @staticmethod
     def from_statistics(gram: ArrayLike | Gram, field: ArrayLike, prior: Prior) -> "Problem":
         """gram = X'X / sigma2 and field = X'y / sigma2."""
-        matrix = gram if isinstance(gram, Gram) else Dense.checked(gram)
         same_labels("gram", labels(gram), "its columns", labels(gram, -1))
+        matrix = gram if isinstance(gram, Gram) else Dense.checked(gram)
         same_labels("field", labels(field), "the index of gram", labels(gram))
         names = labels(field) if labels(gram) is None else labels(gram)
         return Problem(matrix, columns("field", field, len(matrix.d), "gram").copy(), nondegenerate(prior), names)
@@ -94,7 +94,7 @@ class Problem:
         if isinstance(q, int | np.integer) and not isinstance(q, bool):
             if not -self.p <= q < self.p:
                 raise ValueError(f"q as a coordinate must be from 0 to {self.p - 1}, got {q}")
-            return np.eye(1, self.p, q % self.p)[0]
+            return np.eye(1, self.p, int(q) % self.p)[0]
         vectors = columns("q", q, self.p, "the number of coefficients")
         same_labels("q", labels(q), "the names of the coefficients", self.names)
         if not vectors.any(axis=0).all():

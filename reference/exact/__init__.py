@@ -10,6 +10,7 @@ from lowsnr.reference.errors import NotConverged, TooLarge
 from lowsnr.reference.exact import dense, enumeration, lowrank, quadrature
 from lowsnr.reference.exact.law import Law, Moments
 from lowsnr.reference.exact.quadrature import States, states
+from lowsnr.reference.gram import LowRank
 from lowsnr.reference.inputs import Array, Seed, number
 from lowsnr.reference.problem import Problem
 
@@ -37,7 +38,8 @@ def projections(problem: Problem, rows: Array, tolerance: float | None = None, r
 
 def cheap(problem: Problem, directions: int) -> bool:
     """Whether exact laws for this many directions cost less than sampling."""
-    return _enumerable(problem) or (lowrank.applies(problem) and directions <= max(2, problem.p / 500))
+    factored = lowrank.applies(problem) and isinstance(problem.gram.compact, LowRank)
+    return _enumerable(problem) or (factored and directions <= max(2, problem.p / 500))
 
 
 def _integrated(problem: Problem, q: Array, tolerance: float | None, rng: Seed) -> Law:
@@ -69,7 +71,9 @@ def _routes(problem: Problem, q: Array, tolerance: float | None, rng: Seed) -> I
 
 def _enumerable(problem: Problem) -> bool:
     """Whether enumeration is the cheapest exact route."""
-    return enumeration.applies(problem, 2**21 if lowrank.applies(problem) else enumeration.MAX_NUMBERS)
+    return enumeration.applies(
+        problem, 2**21 if lowrank.applies(problem) and problem.p > 8 else enumeration.MAX_NUMBERS
+    )
 
 
 def moments(problem: Problem) -> Moments:

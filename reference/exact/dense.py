@@ -7,6 +7,7 @@ SIGMAS standard errors, taken from the regression's residuals.
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -78,7 +79,8 @@ class _Integral:
         direct |= atoms_only.any() & (q != 0)
         cost = len(self.centre.prior.table) * (p + direct.sum() * (10 + len(t) / 4)) + len(t)
         budget = int(np.clip(2e6 / cost, PAIRS, 64 * PAIRS))
-        controls, pairs = [], []
+        controls: list[Array] = []
+        pairs: list[Any] = []
         while True:
             for _ in range(max(len(pairs), 1)):
                 h = rng.standard_normal((PAIRS, p)) @ self.root

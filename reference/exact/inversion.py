@@ -8,6 +8,7 @@ to the error.
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ Engine = Callable[[Array, Array], Transform]
 """Takes frequencies, the first of them 0, and says for each whether only the all-atom states count."""
 
 
-class GilPelaez(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class GilPelaez:
     """The distribution function of a measure that lives within `reach` of `origin`."""
 
     mass: float
@@ -67,16 +69,17 @@ class _Modulus:
         rest[self.largest] = False
         self.second, self.fourth = second[rest].sum(), (fourth + 6 * second**2)[rest].sum()
 
-    def __call__(self, t: Array) -> tuple[Array, Array]:
+    def __call__(self, t: Array) -> Array:
         """The modulus for the states that are not all atoms, and for those that are."""
         both = np.ones((2, len(t)), complex) * np.exp(np.minimum(t**4 * self.fourth / 24 - t**2 * self.second / 2, 0))
         for which in np.array_split(self.largest, -(-len(self.largest) // 32)):
-            live = np.flatnonzero(np.abs(both).max(axis=0) ** self.power > 1e-17)
+            live = np.flatnonzero(np.abs(both).max(axis=0) ** self.power > 1e-20)
             if live.size:
                 parts = np.repeat([False, True], live.size)
                 values = self.centre.product(which, np.zeros((1, len(which))), self.q, np.tile(t[live], 2), parts)[1]
                 both[:, live] *= values.reshape(2, -1)
-        return np.abs(both[0] - both[1]) ** self.power, np.abs(both[1]) ** self.power
+        sizes = np.abs([both[0] - both[1], both[1]]) ** self.power
+        return np.maximum(sizes, sizes**0.8 / 16)  # Far into the decay, the product law is a rougher guide.
 
 
 def invert(problem: Problem, centre: Centre, q: Array, engine: Engine, tolerance: float, method: str) -> Law:
@@ -97,42 +100,24 @@ def invert(problem: Problem, centre: Centre, q: Array, engine: Engine, tolerance
         terms, omitted = _continuous_terms(modulus, step, lattice, smoothed, tolerance, variance)
         error += omitted
 
-    radius = 1 / reach
-    circle = np.exp(2j * np.pi * np.arange(CIRCLE) / CIRCLE)
     t, atom_t = (terms + 0.5) * step, (atom_terms + 0.5) * step
-    groups = [np.zeros(1), -1j * radius * circle, t, t[: len(t) * lattice], atom_t, np.zeros(int(lattice))]
-    sizes = list(map(len, groups))
-    values, errors, log_z = engine(
-        np.concatenate(groups), np.repeat([False] * 3 + [not centre.prior.discrete_only] * 3, sizes)
-    )
-    _, generating, whole, atomic, atom_values, mass = np.split(values, np.cumsum(sizes)[:-1])
-    weights = [
-        [0],
-        np.zeros(CIRCLE),
-        2 / (t * reach),
-        2 / (groups[3] * reach),
-        3 / (atom_t * reach),
-        np.ones(len(mass)),
-    ]
-    error += errors @ np.concatenate(weights) / 2 + ROUNDING * (10 + math.sqrt(problem.p))
+    circle = np.exp(2j * np.pi * np.arange(CIRCLE) / CIRCLE)
+    # One call of the engine gives phi at 0, on the circle and at t, then the atoms' part at t, atom_t and 0.
+    groups = [np.zeros(1), -1j * circle / reach, t, t[: len(t) * lattice], atom_t, np.zeros(int(lattice))]
+    ends = np.cumsum(list(map(len, groups)))
+    frequencies = np.concatenate(groups)
+    values, errors, log_z = engine(frequencies, (np.arange(ends[-1]) >= ends[2]) & (not centre.prior.discrete_only))
+    _, generating, whole, atomic, atom_values, mass = np.split(values, ends[:-1])
+    error += float(np.sum(errors[ends[1] :] / np.maximum(frequencies[ends[1] :].real * reach, 1)))
+    error += ROUNDING * (10 + math.sqrt(problem.p))
 
-    first, second = ((generating @ circle**-k).real / CIRCLE * math.factorial(k) / radius**k for k in (1, 2))
+    first, second = (float((generating @ circle**-k).real) / CIRCLE * math.factorial(k) * reach**k for k in (1, 2))
     atoms, masses = np.empty((2, 0))
     if lattice:
-        whole = whole - atomic
-        anchor = float(q.sum() * centre.prior.atoms[0])
+        whole, anchor = whole - atomic, float(q.sum() * centre.prior.atoms[0])
         atoms, masses = _lattice(anchor, origin, span, points, atom_terms, atom_values, mass[0].real)
     continuous = GilPelaez(1 - masses.sum(), origin, reach, t, whole) if len(t) else None
-    return Law(
-        origin + float(first),
-        max(float(second - first**2), 0.0),
-        float(error),
-        method,
-        log_z,
-        continuous,
-        atoms,
-        masses,
-    )
+    return Law(origin + first, max(second - first**2, 0.0), error, method, log_z, continuous, atoms, masses)
 
 
 def _extent(problem: Problem, centre: Centre, q: Array) -> tuple[float, float]:

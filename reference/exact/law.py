@@ -38,7 +38,8 @@ class Law:
     masses: Array = field(default_factory=lambda: np.empty(0), repr=False)
 
     @staticmethod
-    def normal(mean: float, variance: float) -> "Law":
+    def normal(mean: float | Array, variance: float | Array) -> "Law":
+        mean, variance = float(mean), float(variance)
         return Law(mean, variance, 0.0, "normal", continuous=Normals(*np.array([[1], [mean], [variance**0.5]])))
 
     def cdf(self, x: ArrayLike, strict: bool = False) -> Array:
@@ -54,7 +55,7 @@ class Law:
     def quantile(self, probability: float) -> float:
         """The least x with P(T <= x) >= probability."""
         number("probability", probability, 0, 1)
-        at = np.searchsorted(self.cdf(self.atoms), probability)
+        at = int(np.searchsorted(self.cdf(self.atoms), probability))
         if at < len(self.atoms) and self.cdf(self.atoms[at], strict=True) <= probability:
             return float(self.atoms[at])
         if not self.continuous:
@@ -75,7 +76,8 @@ class Law:
         )
 
 
-class Normals(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Normals:
     """The distribution function of a weighted sum of normal laws."""
 
     weights: Array

@@ -24,7 +24,9 @@ STEP = 0.8  # In standard deviations. On a Gaussian the rule's error is 2 exp(-2
 
 def applies(problem: Problem) -> bool:
     gram = problem.gram
-    return isinstance(gram, LowRank) and np.count_nonzero(gram.eigenvalues) <= MAX_RANK and gram.diagonal.min() >= 0
+    return isinstance(gram, LowRank) and bool(
+        np.count_nonzero(gram.eigenvalues) <= MAX_RANK and gram.diagonal.min() >= 0
+    )
 
 
 class _Integral:
@@ -42,7 +44,7 @@ class _Integral:
         self.columns = basis @ rotation[:, kept] / root * np.sqrt(np.abs(self.strengths))
         self.units = np.where(self.strengths > 0, 1, 1j)
         # The top eigenvalue of V diag(eigenvalues) V', scaled by the largest variances that tilts can have.
-        self.widest = np.linalg.qr(np.sqrt(problem.prior.max_variance(gram.diagonal))[:, None] * self.columns, "r")
+        self.widest = np.linalg.qr(np.sqrt(problem.prior.max_variance(gram.diagonal))[:, None] * self.columns).R
         self.temperature = np.linalg.eigvalsh(self.widest * np.sign(self.strengths) @ self.widest.T).max(initial=0)
         self.ranges = np.array([self._range(problem, k) for k in range(len(self.strengths))])
 

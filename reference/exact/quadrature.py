@@ -1,6 +1,7 @@
 """Tensor quadrature, for any prior when p is at most 4."""
 
 import functools
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,7 @@ def _grid(problem: Problem, axes: list[_Axis]) -> tuple[Array, Array]:
 
 def states(problem: Problem, nodes: int = 40) -> States:
     """The posterior on a tensor grid, with `nodes` points in each piece of the prior that is not an atom."""
-    limit_size("p for a tensor grid", problem.single("states").p, 22)
+    limit_size(f"a grid of states for p = {problem.p}", 2.0 ** min(problem.single("states").p, 1000), MAX_POINTS)
     points, logs = _grid(problem, _axes(problem, nodes))
     total = logsumexp(logs)
     return States(points, np.exp(logs - total), float(total - problem.prior.cumulants(problem.d, 0, 2)[0].sum()))
@@ -75,7 +76,7 @@ def moments(problem: Problem, nodes: int) -> Moments:
 
 def finest(problem: Problem, dimensions: int, points: float) -> int:
     """The nodes a piece for a grid of about this many points."""
-    pieces = len(problem.prior.table) - len(problem.prior.atoms)
+    pieces = max(len(problem.prior.table) - len(problem.prior.atoms), 1)
     return int(np.clip((points ** (1 / max(dimensions, 1)) - len(problem.prior.atoms)) / pieces, 8, 4000))
 
 
@@ -98,7 +99,8 @@ class _Slice(NamedTuple):
         return float(part if self.slope > 0 else self.mass(np.empty(0)) - part)
 
 
-class _Slices(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Slices:
     slices: list[_Slice]
 
     def __call__(self, x: Array) -> Array:
@@ -148,4 +150,4 @@ def law(problem: Problem, q: Array) -> Law:
     fine, coarse = _law(problem, q, nodes), _law(problem, q, nodes * 2 // 3)
     probes = fine.mean + np.sqrt(fine.variance) * np.linspace(-2.5, 2.5, 16)
     error = 3 * np.abs(fine.cdf(probes) - coarse.cdf(probes)).max() + 100 * ROUNDING * (1 + abs(fine.log_z))
-    return Law(**vars(fine) | {"error": float(error)})
+    return replace(fine, error=float(error))

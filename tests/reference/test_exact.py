@@ -1,0 +1,234 @@
+"""Each exact route against another, where they overlap, and against sums written out here."""
+
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+from scipy import integrate, special, stats
+from support import PRIORS, spiked
+
+from lowsnr.reference import Law, LowRank, NotConverged, Prior, Problem, designs, moments, projection, states
+from lowsnr.reference.exact import dense, enumeration, lowrank, quadrature
+
+
+def low_rank(p, name, eigenvalues=(0.5, -0.7), seed=0):
+    rng = np.random.default_rng(seed)
+    vectors = rng.choice([-1, 1], (p, len(eigenvalues))) * rng.uniform(0.7, 1.1, (p, len(eigenvalues))) / np.sqrt(p)
+    gram = LowRank(rng.uniform(0.9, 1.4, p), vectors, eigenvalues)
+    return Problem.from_statistics(gram, rng.normal(size=p), PRIORS.get(name, name))
+
+
+def densified(problem):
+    return Problem.from_statistics(np.asarray(problem.gram), problem.field, problem.prior)
+
+
+def enumerated(problem, q):
+    return next(enumeration.laws(problem, q[None]))
+
+
+def assert_same_law(found, expected, limit, moments=None):
+    """The two agree within the errors that they state, and those are small."""
+    assert found.distance(expected) <= found.error + expected.error <= limit
+    tolerance = moments or limit
+    assert (found.mean, found.variance) == pytest.approx(
+        (expected.mean, expected.variance), abs=tolerance, rel=tolerance
+    )
+    assert found.log_z == pytest.approx(expected.log_z, abs=10 * tolerance)
+
+
+def test_enumeration_is_the_sum_over_states():
+    problem, q = low_rank(5, "atoms"), np.array([1, -2, 0, 0.5, 1])
+    gram, prior = np.asarray(problem.gram), problem.prior
+    chosen = np.array(list(itertools.product(range(3), repeat=5)))
+    points, masses = prior.atoms[chosen], np.array([0.2, 0.5, 0.3])[chosen].prod(axis=1)
+    masses *= np.exp(-(points**2) @ problem.d / 2)
+    weights = masses * np.exp(
+        points @ problem.field - np.einsum("si,ij,sj->s", points, gram - np.diag(problem.d), points) / 2
+    )
+    law, found, grid = projection(problem, q), moments(problem), states(problem)
+    assert law.log_z == found.log_z == pytest.approx(np.log(weights.sum() / masses.sum())) == grid.log_z
+    weights /= weights.sum()
+    np.testing.assert_allclose(law.cdf(points @ q), [weights[points @ q <= x].sum() for x in points @ q], atol=1e-14)
+    np.testing.assert_allclose(
+        law.cdf(points @ q, strict=True), [weights[points @ q < x].sum() for x in points @ q], atol=1e-14
+    )
+    np.testing.assert_allclose(found.covariance, np.cov(points.T, aweights=weights, ddof=0), atol=1e-14)
+    np.testing.assert_allclose([found.mean, grid.weights @ grid.points], [weights @ points] * 2, atol=1e-14)
+    assert (law.mean, law.variance, law.method) == (
+        pytest.approx(q @ found.mean),
+        pytest.approx(q @ found.covariance @ q),
+        "enumeration",
+    )
+
+
+@pytest.mark.parametrize("p", [3, 40])
+def test_closed_form_is_the_normal_posterior(p):
+    problem, q = low_rank(p, "normal"), np.linspace(-1, 2, p)
+    covariance = np.linalg.inv(np.asarray(problem.gram) + np.eye(p) / 0.64)
+    expected = stats.norm(q @ covariance @ (problem.field + 0.3 / 0.64), np.sqrt(q @ covariance @ q))
+    for law in (projection(problem, q), projection(densified(problem), q)):
+        assert law.method == "closed form"
+        np.testing.assert_allclose(law.cdf(expected.ppf([0.01, 0.3, 0.9])), [0.01, 0.3, 0.9], atol=1e-13)
+        assert law.quantile(0.975) == pytest.approx(expected.ppf(0.975))
+        assert_same_law(lowrank.law(problem, q, 1e-12), law, 1e-9)
+
+
+def test_quadrature_matches_scipy_in_two_dimensions():
+    problem = Problem.from_statistics([[3, -2], [-2, 1.5]], [0.5, 4], Prior.uniform())
+
+    def mass(x):
+        def density(b, a):
+            return np.exp(0.5 * a + 4 * b - 1.5 * a * a + 2 * a * b - 0.75 * b * b)
+
+        return integrate.dblquad(density, -1, 1, lambda a: np.clip((a - x) / 2, -1, 1), 1, epsabs=1e-11)[0]
+
+    law = projection(problem, [1, -2])
+    assert law.error < 1e-5
+    for x in (-2.2, -1, 0.3):
+        assert law.cdf(x) == pytest.approx(mass(x) / mass(5), abs=law.error)
+
+
+@pytest.mark.parametrize("theta", [0.3, 300])
+def test_one_coefficient_is_a_truncated_normal(theta):
+    law, expected = (
+        projection(Problem.from_statistics([[4]], [theta], Prior.uniform()), [-3]),
+        stats.truncnorm(-2 - theta / 2, 2 - theta / 2, theta / 4, 0.5),
+    )
+    np.testing.assert_allclose(law.cdf(-3 * expected.ppf([0.1, 0.6])), [0.9, 0.4], atol=1e-8)
+
+
+@pytest.mark.parametrize("q", [[1, -0.6, 0.3], [0, -1, 0]])
+@pytest.mark.parametrize("name", ["uniform", "spike-uniform", "half-normal", "spike-normal"])
+def test_quadrature_matches_the_low_rank_integral(name, q):
+    problem, q = low_rank(3, name, [-0.6]), np.array(q, float)
+    found, expected = lowrank.law(problem, q, 1e-12), quadrature.law(problem, q)
+    probes = expected.mean + np.sqrt(expected.variance) * np.linspace(-2.9, 3, 12)
+    assert np.abs(found.cdf(probes) - expected.cdf(probes)).max() <= found.error + expected.error < 5e-3
+    assert (found.mean, found.variance, found.log_z) == pytest.approx(
+        (expected.mean, expected.variance, expected.log_z), abs=1e-8
+    )
+    for left, right in zip(moments(problem), moments(densified(problem)), strict=True):
+        np.testing.assert_allclose(left, right, atol=1e-8)
+
+
+@pytest.mark.parametrize("eigenvalues", [[], [0.8], [-3.0], [0.5, -0.7], [0.3, 0.2]])
+@pytest.mark.parametrize(
+    ("name", "q", "limit"),
+    [
+        ("ising", np.ones(10), 1e-11),
+        ("atoms", np.array([1, -2, 0, 1.5, 1, 0, 0, 3]), 1e-11),
+        ("spike-normal", np.resize([1, -1.3], 7), 1e-9),
+    ],
+)
+def test_low_rank_integral_matches_enumeration(name, q, limit, eigenvalues):
+    problem = low_rank(len(q), name, eigenvalues)
+    assert_same_law(lowrank.law(problem, q, 1e-12), enumerated(problem, q), limit, 1e-10)
+    for left, right in zip(lowrank.moments(problem, 2), enumeration.moments(problem), strict=True):
+        np.testing.assert_allclose(left, right, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("p", "strength", "field"), [(100, 0.6, 0.2), (5000, 0.9, 0), (10**5, -4, 0.5), (120, 1.5, 0.002)]
+)
+def test_low_rank_integral_matches_the_curie_weiss_sum(p, strength, field):
+    """The last case is at low temperature, with two modes."""
+    problem = Problem.from_statistics(LowRank(2.0, designs.flat(p), [strength]), np.full(p, field), PRIORS["ising"])
+    sums = np.arange(-p, p + 1, 2.0)
+    logs = stats.binom.logpmf(np.arange(p + 1), p, 0.5) + field * sums + strength * (sums**2 / p - 1) / 2
+    masses = special.softmax(logs)
+    law = projection(problem, designs.flat(p))
+    assert np.abs(law.cdf(sums / np.sqrt(p)) - np.cumsum(masses)).max() <= law.error + 1e-10 < 1e-9
+    assert law.log_z == pytest.approx(special.logsumexp(logs), abs=1e-8)
+    assert law.mean == pytest.approx(masses @ sums / np.sqrt(p), abs=1e-8)
+
+
+def test_atoms_on_no_lattice_get_esseens_bound():
+    problem = Problem.from_statistics(LowRank(1, designs.flat(18), [0.3]), np.full(18, 0.1), PRIORS["ising"])
+    q = np.sqrt(np.arange(2, 20))
+    assert_same_law(lowrank.law(problem, q, 1e-12), enumerated(problem, q), 0.01, 1e-10)
+
+
+def test_rank_three_matches_enumeration():
+    problem = low_rank(9, "ising", [0.3, 0.2, -0.4])
+    assert_same_law(lowrank.law(problem, np.ones(9), 1e-9), enumerated(problem, np.ones(9)), 1e-8)
+
+
+def test_series_and_direct_product_agree(monkeypatch):
+    problem, q = low_rank(300, "truncated"), np.r_[3, np.linspace(-1, 1, 299)] / 10
+    series = projection(problem, q)
+    monkeypatch.setattr(lowrank.Centre, "too_large_for_series", lambda _, q, *__: np.isfinite(q))
+    assert_same_law(series, projection(problem, q), 1e-10)
+
+
+def test_narrow_modes_are_resolved():
+    """The characteristic function dies away and then revives."""
+    problem, q = (
+        low_rank(11, Prior.mixture([(1, Prior.normal(-1, 0.05)), (1, Prior.normal(1, 0.05))]), [0.3]),
+        np.ones(11),
+    )
+    assert_same_law(lowrank.law(problem, q, 1e-12), enumerated(problem, q), 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("name", "p", "limit"),
+    [("uniform", 12, 3e-4), ("truncated", 150, 1e-4), ("ising", 60, 3e-3), ("spike-uniform", 20, 1e-3)],
+)
+def test_dense_integral_matches_the_low_rank_one(name, p, limit, seed):
+    problem, q = low_rank(p, name, [0.35, -0.1], seed), np.resize([1.0, 2, -1], p) / np.sqrt(2 * p)
+    found = projection(densified(problem), q, 1e-4, rng=seed)
+    assert found.method == "dense integral"
+    assert_same_law(found, projection(problem, q), limit, 3 * limit)
+
+
+def test_dense_error_is_three_standard_errors_or_somewhat_more():
+    problem, q = designs.white_noise(14, 400, rng=0).simulate(PRIORS["ising"], np.ones(14), 1), np.ones(14)
+    expected = enumerated(problem, q)
+    laws = [dense.law(problem, q, 1e-2, np.random.default_rng(seed)) for seed in range(12)]
+    ratios = [law.distance(expected) / law.error for law in laws]
+    assert 0.03 < np.mean(ratios) < 0.4
+    assert max(ratios) < 1
+
+
+def test_dense_integral_is_sharp_on_white_noise():
+    prior = PRIORS["uniform"]
+    problem = designs.white_noise(256, 4 * 256**2, rng=0).simulate(prior, prior.draw(256, 1), 2)
+    first, second = (projection(problem, designs.flat(256), rng=seed) for seed in (0, 1))
+    assert_same_law(first, second, 2e-5)
+    assert first.distance(second) > 0
+
+
+@pytest.mark.parametrize(
+    ("problem", "cause"),
+    [
+        (densified(low_rank(40, "ising", [3.0])), "needs high temperature"),
+        (Problem.from_statistics([[1, 3], [3, 1]], [0, 0], Prior.normal()), "improper"),
+        (Problem.from_statistics(LowRank(1, designs.flat(9), [5]), np.zeros(9), Prior.normal()), "improper"),
+        (
+            Problem.from_statistics(LowRank(1, designs.flat(40), [0.99]), np.zeros(40), spiked(Prior.normal(0, 9))),
+            "too strong",
+        ),
+    ],
+)
+def test_no_number_is_returned_without_convergence(problem, cause):
+    with pytest.raises(NotConverged, match=cause):
+        projection(problem, np.ones(problem.p))
+
+
+def test_law_handles_atoms_ends_and_pickling():
+    law = pickle.loads(pickle.dumps(projection(low_rank(2, "spike-normal"), [1, 0])))
+    below, through = law.cdf(0, strict=True), law.cdf(0)
+    assert through - below > 0.3
+    assert law.quantile(below + 1e-6) == law.quantile(through - 1e-6) == 0
+    assert law.cdf(law.quantile(below / 2)) == pytest.approx(below / 2)
+    np.testing.assert_allclose(law.cdf([[-np.inf, np.nan, np.inf]]), [[0, np.nan, 1]], atol=1e-15)
+    smooth = projection(low_rank(30, "uniform"), np.ones(30))
+    np.testing.assert_array_equal(smooth.cdf([-np.inf, -1e9, 1e9, np.inf]), [0, 0, 1, 1])
+
+
+def test_distance_is_the_supremum():
+    assert Law.normal(0, 4).distance(Law.normal(0.3, 4)) == pytest.approx(2 * stats.norm.cdf(0.075) - 1, rel=1e-7)
+    for at in (-0.4, 0.4):
+        point = Law(at, 0, 0, "", atoms=np.array([at]), masses=np.ones(1))
+        assert point.distance(Law.normal(0, 1)) == pytest.approx(stats.norm.cdf(0.4), rel=1e-12)

@@ -1,0 +1,204 @@
+"""The peers in the benchmarks, each in its best formulation, and plain compiled loops as the floor.
+
+A sampler takes (data, draws) and returns a function to time, which gives the draws, or the draws and the
+seconds that it measured itself. Whatever happens before that function is compilation and is timed apart.
+"""
+
+import math
+import subprocess
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import numba
+import numpy as np
+import pytest
+from support import PRIORS
+
+GIBBS_WARM_UP = 50
+NUTS_WARM_UP = 300
+
+
+def dataset(n, p, family, responses=None):
+    """X is iid N(0, 1/n), the coefficients come from the prior, and the noise variance is 1."""
+    rng, prior = np.random.default_rng(n + p), PRIORS[family]
+    X = rng.standard_normal((n, p)) / math.sqrt(n)
+    beta = prior.draw((p, responses) if responses else p, rng)
+    y = X @ beta + rng.standard_normal((n, *beta.shape[1:]))
+    return SimpleNamespace(X=X, y=y, gram=X.T @ X, field=X.T @ y, prior=prior, family=family, n=n, p=p)
+
+
+@numba.njit(fastmath=True)
+def _gibbs(gram, field, family, draws, rng):
+    p = len(field)
+    beta, slope, out = np.zeros(p), field.copy(), np.empty((draws, p))
+    for sweep in range(-GIBBS_WARM_UP, draws):
+        for i in range(p):
+            d = gram[i, i]
+            theta = slope[i] + d * beta[i]
+            if family == "ising":
+                new = 1.0 if rng.random() * (1 + math.exp(-2 * theta)) < 1 else -1.0
+            elif family == "spike-normal":
+                odds = math.exp(theta * theta / (2 * (d + 1))) / math.sqrt(d + 1)
+                slab = rng.random() * (1 + odds) < odds
+                new = (theta / (d + 1) + rng.standard_normal() / math.sqrt(d + 1)) if slab else 0.0
+            else:
+                top = min(max(theta / d, -1.0), 1.0)
+                new = 2 * rng.random() - 1
+                while rng.standard_exponential() < (top - new) * (theta - d * (top + new) / 2):
+                    new = 2 * rng.random() - 1
+            if new != beta[i]:
+                change, beta[i] = new - beta[i], new
+                for j in range(p):
+                    slope[j] -= change * gram[i, j]
+        out[max(sweep, 0)] = beta
+    return out
+
+
+def plain_gibbs(data, draws):
+    _gibbs(data.gram, data.field, data.family, 1, np.random.default_rng(0))
+    return lambda: _gibbs(data.gram, data.field, data.family, draws, np.random.default_rng(0))
+
+
+def _in_r(data, draws, package):
+    def run():
+        with tempfile.TemporaryDirectory() as folder:
+            np.r_[data.gram.ravel(), data.field].tofile(Path(folder, "in"))
+            arguments = [Path(__file__).with_suffix(".R"), package, data.p, data.n, draws, GIBBS_WARM_UP]
+            seconds = subprocess.run(
+                ["Rscript", *map(str, arguments)], cwd=folder, check=True, capture_output=True
+            ).stdout
+            return np.fromfile(Path(folder, "out")).reshape(-1, data.p)[-draws:], float(seconds.split()[-1])
+
+    return run
+
+
+def tmvtnorm(data, draws):
+    return _in_r(data, draws, "tmvtnorm")
+
+
+def bglr(data, draws):
+    return _in_r(data, draws, "BGLR")
+
+
+def nutpie(data, draws):
+    package, pymc = pytest.importorskip("nutpie"), pytest.importorskip("pymc")
+    with pymc.Model() as model:
+        beta = pymc.Uniform("beta", -1, 1, shape=data.p)
+        pymc.Potential("likelihood", beta @ (data.field - data.gram @ beta / 2))
+    compiled = package.compile_pymc_model(model)
+    options = {"draws": draws, "tune": NUTS_WARM_UP, "chains": 1, "cores": 1, "seed": 0, "progress_bar": False}
+    return lambda: package.sample(compiled, save_warmup=False, **options).posterior["beta"].values[0]
+
+
+def numpyro(data, draws):
+    package, jax = pytest.importorskip("numpyro"), pytest.importorskip("jax")
+    package.enable_x64()
+
+    def model():
+        beta = package.sample("beta", package.distributions.Uniform(-1.0, 1.0).expand([data.p]))
+        package.factor("likelihood", beta @ (data.field - jax.numpy.asarray(data.gram) @ beta / 2))
+
+    def run(key):
+        chain = package.infer.MCMC(
+            package.infer.NUTS(model), num_warmup=NUTS_WARM_UP, num_samples=draws, progress_bar=False
+        )
+        chain.run(key)
+        return chain.get_samples()["beta"]
+
+    compiled = jax.jit(run).lower(jax.random.key(0)).compile()
+    return lambda: np.asarray(compiled(jax.random.key(0)))
+
+
+def dwave(data, draws):
+    """One draw a read. Four sweeps from a random start leave a bias under this run's Monte Carlo error."""
+    samplers, dimod = pytest.importorskip("dwave.samplers"), pytest.importorskip("dimod")
+    model = dimod.BQM(-data.field, np.triu(data.gram, 1), 0, "SPIN")
+    options = {"beta_schedule_type": "custom", "beta_schedule": np.ones(4), "proposal_acceptance_criteria": "Gibbs"}
+
+    def run():
+        found = samplers.SimulatedAnnealingSampler().sample(model, num_reads=draws, seed=1, **options)
+        return found.record.sample[:, np.argsort(list(found.variables))]
+
+    return run
+
+
+# A solver takes (data, sweeps) and returns a function to time, which gives the mean under the spike-normal prior.
+
+
+@numba.njit(fastmath=True)
+def _ascent(gram, field, sweeps):
+    u, slope = np.zeros(len(field)), field.copy()
+    for _ in range(sweeps):
+        for i in range(len(u)):
+            precision = gram[i, i] + 1
+            theta = slope[i] + gram[i, i] * u[i]
+            new = theta / precision / (1 + math.sqrt(precision) * math.exp(-theta * theta / (2 * precision)))
+            change, u[i] = new - u[i], new
+            for j in range(len(u)):
+                slope[j] -= change * gram[i, j]
+    return u
+
+
+def plain_ascent(data, sweeps):
+    if data.field.ndim == 1:
+        return lambda: _ascent(data.gram, data.field, sweeps)
+    fields = data.field.T.copy()
+    return lambda: np.array([_ascent(data.gram, field, sweeps) for field in fields]).T
+
+
+def _sparsevb(X, y, sweeps):
+    fit, p = pytest.importorskip("sparsevb").svb_fit_linear, X.shape[1]
+    # Its log odds are 0.5 too high, which this alpha undoes.
+    options = {"slab": "gaussian", "noise_sd": 1.0, "alpha": 0.5 * math.exp(-0.5), "beta": 0.5, "tol": 1e-300}
+
+    def run():
+        found = fit(X, y, max_iter=sweeps, mu=np.zeros(p), gamma=np.full(p, 0.5), **options)
+        return found["mu"] * found["gamma"]
+
+    return run
+
+
+def sparsevb(data, sweeps):
+    """On a Cholesky factor, which is not timed."""
+    factor = np.linalg.cholesky(data.gram)
+    return _sparsevb(np.asfortranarray(factor.T), np.linalg.solve(factor, data.field), sweeps)
+
+
+def sparsevb_raw(data, sweeps):
+    return _sparsevb(np.asfortranarray(data.X), data.y, sweeps)
+
+
+def viprs(data, sweeps):
+    """`VIPRS.fit`, on a correlation matrix that is already in memory."""
+    package, magenpy = pytest.importorskip("viprs"), pytest.importorskip("magenpy")
+    from magenpy.LDLinearOperator import LDLinearOperator
+
+    p, n, norms, total = data.p, data.n, np.sqrt(data.gram.diagonal()), data.y @ data.y
+    upper = (data.gram / np.outer(norms, norms))[np.triu_indices(p, 1)]
+    starts = np.r_[0, np.cumsum(np.arange(p)[::-1])].astype(np.int32)
+    matrix = LDLinearOperator(starts, upper, np.arange(1, p + 1, dtype=np.int32), dtype="float64")
+    summary = SimpleNamespace(
+        n_per_snp=np.full(p, n), get_snp_pseudo_corr=lambda: data.field / norms / math.sqrt(total)
+    )
+
+    class Loader(magenpy.GWADataLoader):
+        genotype, sumstats_table, ld, shapes, m = (
+            None,
+            {1: summary},
+            {1: SimpleNamespace(load=lambda **_: matrix, stored_dtype=float)},
+            {1: p},
+            p,
+        )
+
+        def __init__(self):
+            pass
+
+    fixed = {"pi": 0.5, "sigma_epsilon": n / total, "tau_beta": {1: total / norms**2}}
+    model = package.VIPRS(Loader(), fix_params=fixed, float_precision="float64")
+
+    def run():
+        model.fit(max_iter=sweeps, min_iter=sweeps, disable_pbar=True)
+        return model.post_mean_beta[1] * math.sqrt(total) / norms
+
+    return run

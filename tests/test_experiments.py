@@ -1,0 +1,104 @@
+"""The measuring devices of asymptotics/, against plain simulation and closed forms."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from lowsnr.asymptotics import estimator, posterior
+from lowsnr.asymptotics.batch import Batch
+from lowsnr.asymptotics.coupling import Coupling, Expansion
+from lowsnr.asymptotics.experiments import EXPERIMENTS
+from lowsnr.asymptotics.pairs import paired
+from lowsnr.asymptotics.setting import DIRECTIONS, Setting, law
+from lowsnr.reference import Law, Prior, Problem, projection
+
+SETTINGS = [
+    Setting(12, prior="three-point", eigenvalue=0.8, gamma=0.7),
+    Setting(12, design="anova", direction="contrast", sigma2=0.8, truth="ising"),
+    Setting(12, design="white-noise", n="30*p", prior="skewed", truth="one-sided", direction="uneven"),
+]
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_coupled_law_matches_plain_simulation(setting, fresh):
+    rng, truth, n = np.random.default_rng(0), law(setting.truth), 200_000
+    batch = Batch.draw(replace(setting, data_sets=2000), rng, lambda shape: truth.draw(shape if fresh else 12, rng))
+    plain = replace(batch, noise=rng.standard_normal((n, 12)), beta=truth.draw((n, 12), rng) if fresh else batch.beta)
+    small, large = (
+        (b.estimates - fresh * b.beta @ setting.q) * (1 + b.upsilons - setting.limits.upsilon) for b in (batch, plain)
+    )
+    found = Coupling(batch, Expansion(setting, fresh)).law(small, 1.0)
+    probes = np.quantile(large, levels := np.linspace(0.05, 0.95, 19))
+    assert np.abs(found.cdf(probes) - levels).max() <= found.error + stats.kstwobign.isf(1e-4) / np.sqrt(n) < 0.02
+
+
+def test_coupling_is_exact_for_a_normal_prior():
+    """The estimate is then linear in the noise, so Theorem 3.4(b) holds at every p."""
+    found = estimator.estimator(Setting(32, prior="normal", eigenvalue=-0.6, gamma=1.5), np.random.default_rng(0))
+    assert found.distance <= found.error + 1e-5 < 2e-4
+
+
+def test_corrected_estimate_is_nearer_to_the_posterior_mean_than_the_mean_field():
+    setting, rng = Setting(128, prior="three-point", data_sets=8), np.random.default_rng(0)
+    batch = Batch.draw(setting, rng, lambda shape: law("ising").draw(shape, rng))
+    exact = [
+        projection(Problem.from_statistics(batch.problem.gram, c, batch.problem.prior), setting.q).mean
+        for c in batch.problem.field.T
+    ]
+    assert np.abs(batch.bayes(rng)[0] - exact).mean() < 0.15 * np.abs(batch.estimates - exact).mean()
+
+
+def test_explicit_centring_is_unbiased_for_the_plain_distance():
+    setting, rng = Setting(16, design="white-noise"), np.random.default_rng(0)
+    plain = [posterior.posterior(setting, rng, "explicit").distance for _ in range(60)]
+    quick = [posterior.explicit(setting, rng).distance for _ in range(15)]
+    assert abs(np.mean(plain) - np.mean(quick)) < 4 * np.hypot(stats.sem(plain), stats.sem(quick))
+
+
+def test_uncoupled_pairs_are_the_sequence_model():
+    rng = np.random.default_rng(0)
+    pairs = [paired(Setting(16, eigenvalue=0.0), rng).distance for _ in range(30)]
+    plain = [posterior.posterior(Setting(16, design="sequence"), rng).distance for _ in range(30)]
+    assert abs(np.mean(pairs) - np.mean(plain)) < 4 * np.hypot(stats.sem(pairs), stats.sem(plain))
+
+
+@pytest.mark.parametrize("direction", DIRECTIONS)
+@pytest.mark.parametrize("design", ["anova", "planted", "sequence"])
+def test_stated_spectrum_is_the_designs(design, direction):
+    setting = Setting(40_000, design=design, direction=direction, eigenvalue=-0.7, sigma2=0.8)
+    image = setting.build(None).problem(law("ising"), setting.q).coupling(setting.q)
+    eigenvalue = setting.q @ image
+    assert setting.spectrum == pytest.approx((eigenvalue, np.linalg.norm(image - eigenvalue * setting.q)), abs=0.01)
+
+
+def test_laws_and_rules_are_read_as_written():
+    assert law(" 3*atom(0)+normal(1, 2, -inf, 4e0) ") == Prior.mixture(
+        [(3, Prior.discrete(0)), (1, Prior.normal(1, 2, high=4))]
+    )
+    assert [Setting(10, n=rule).rows for rule in ("p", "4 * p^2", "2p**1.5", 77)] == [10, 400, 63, 77]
+    for text in ("gauss", "atom(1)+", "uniform(1)", "atom(0) atom(1)", "__import__('os')"):
+        with pytest.raises(ValueError, match="must be one of uniform"):
+            law(text)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_experiment_depends_on_its_seed_alone(name):
+    experiment = EXPERIMENTS[name]
+    first, again, other = (
+        experiment.measure(experiment.checked(Setting(16, data_sets=64)), np.random.default_rng(seed))
+        for seed in (0, 0, 1)
+    )
+    assert first == again != other
+    assert 0 < first.distance < first.bound
+
+
+def test_a_wrong_limit_is_seen():
+    def wider(setting, beta):
+        right = estimator.limit_given(setting, beta)
+        return Law.normal(right.mean, 1.1 * right.variance)
+
+    found = estimator.estimator(Setting(256, truth="ising", data_sets=256), np.random.default_rng(0), limit=wider)
+    assert found.distance == pytest.approx(Law.normal(0, 1).distance(Law.normal(0, 1.1)), rel=0.1)
