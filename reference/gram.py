@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg.blas import dsymv
 
 from lowsnr.reference.errors import limit_size
-from lowsnr.reference.inputs import Array, finite, real
+from lowsnr.reference.inputs import Array, finite, kept, real
 from lowsnr.reference.pieces import compiled
 
 CACHED = 2**17  # Numbers that stay in cache between two passes over them.
@@ -28,7 +28,7 @@ class Dense:
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
             raise ValueError(f"gram must be a square matrix or a LowRank, got shape {matrix.shape}")
         limit_size(f"a dense gram of shape {matrix.shape}", matrix.size)
-        dense = Dense(matrix)
+        dense = Dense(kept(matrix))
         root = np.sqrt(finite("the diagonal of gram", dense.d, 0))
         if _asymmetry(dense.matrix, root) == 0:
             return dense
@@ -94,7 +94,7 @@ class LowRank:
     """The gram diag(diagonal) - V diag(eigenvalues) V'. The columns of V = vectors need not be orthonormal."""
 
     def __init__(self, diagonal: ArrayLike, vectors: ArrayLike, eigenvalues: ArrayLike) -> None:
-        factor, base = real("vectors", vectors), finite("diagonal", diagonal)
+        factor, base = kept(real("vectors", vectors)), finite("diagonal", diagonal)
         self.vectors = factor[:, None] if factor.ndim == 1 else factor
         self.eigenvalues = finite("eigenvalues", eigenvalues).flatten()
         p = len(self.vectors) if factor.ndim else 0

@@ -49,6 +49,11 @@ def real(name: str, value: Any) -> Array:
         raise ValueError(f"{name} must be an array of real numbers, got {reprlib.repr(value)}: {error}") from None
 
 
+def kept(array: Array) -> Array:
+    """An array to hold on to: a copy, which the caller cannot change later, unless that would be costly."""
+    return array.copy("K") if array.size <= 2**18 else array
+
+
 def finite(name: str, value: Any, least: float = -LARGEST) -> Array:
     """A float64 array with no NaN, infinity or value below `least`."""
     array = real(name, value)

@@ -103,7 +103,7 @@ def _exact(problem: Problem, rows: Array, tail: float, tolerance: float, optiona
     if optional and not cheap(problem, len(rows)):
         return ends
     try:
-        for column, law in zip(ends.T, projections(problem, rows, tolerance / 100), strict=True):
+        for column, law in zip(ends.T, projections(problem, rows, tolerance / 10), strict=True):
             if law.error > tolerance:
                 raise NotConverged(f"the {law.method} has an error of {law.error:.2g}; use method='auto'")
             column[:] = law.quantile(tail), law.quantile(1 - tail), law.error

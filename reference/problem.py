@@ -18,8 +18,8 @@ from lowsnr.reference.spectrum import extremes
 class Problem:
     """Build one with `from_data` or `from_statistics`.
 
-    A float64 X or gram is shared with the caller and never written to. Do not change it while the
-    problem is in use.
+    A float64 X or gram of over 2 MB is shared with the caller, not copied, and is never written to.
+    Do not change it while the problem is in use.
     """
 
     gram: Gram

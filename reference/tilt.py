@@ -132,7 +132,10 @@ def moments(
 ) -> None:
     """Writes the unit, the mass, the mean and then the central moments."""
     s = np.zeros((ROWS, LANES))
-    z, w = np.empty((len(table) * window.shape[1], LANES)), np.empty((len(table) * window.shape[1], LANES))
+    most = 0
+    for k in range(len(table)):
+        most += 1 if table[k, LOW] == table[k, HIGH] else window.shape[1]
+    z, w = np.empty((most, LANES)), np.empty((most, LANES))
     for start in range(0, len(theta), LANES):
         count = _load(s, d, theta, upper, start)
         size = _fill(table, window, short, normal, s, z, w)

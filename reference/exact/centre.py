@@ -10,6 +10,7 @@ integrand from cancelling:
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,16 @@ from lowsnr.reference.prior import Prior
 from lowsnr.reference.problem import Problem
 
 MAX_WORK = 2e10  # Complex multiplications in one product.
+
+
+class Factors(NamedTuple):
+    """For coordinates j and fields h: weights[j, h] on the nodes x[j], which sum to E exp(h_j x_j - scale[j, h])."""
+
+    coordinates: Array
+    x: Array
+    on_atom: Array
+    scale: Array
+    weights: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,31 +73,27 @@ class Centre:
         ranked = np.sort(omitted)
         return omitted >= ranked[np.searchsorted(np.cumsum(ranked), tolerance)]
 
-    def rule(self, which: Array, frequency: Array) -> tuple[Array, Array]:
-        """Nodes and weights for x on some coordinates, fine enough for exp(i frequency x)."""
+    def factors(self, which: Array, fields: Array, frequency: Array, columns: int) -> Iterator[Factors]:
+        """Rules for some coordinates under each row of fields, fine enough for exp(i frequency x), in chunks."""
         table, base, theta = self.prior.table, self.base[which], self.theta[which]
         ends = tilt.rule(table, base, theta, 2)[0][:, ~tilt.on_atom(table, 2)]
         widths = math.sqrt(3) * np.abs(ends[:, ::2] - ends[:, 1::2]).max(axis=1, initial=0)
-        nodes = tilt.NODES * math.ceil(0.65 + min((frequency * widths).max() / 70, 1e6))
-        points, weights = tilt.rule(table, base, theta, nodes)
-        return points - self.m[which, None], weights
-
-    def factors(self, which: Array, fields: Array, q: Array, t: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """For chunks of coordinates j: their indices, nodes x, log scale, and weights of x under each field h.
-
-        The weights have shape (j, h, x). Times the scale, they sum to E exp(h_j x_j).
-        """
-        x, weights = self.rule(which, np.abs(q[which]) * np.abs(t).max() + np.abs(fields).max(axis=0) / 2)
-        limit_size("the exact integral", x.size * len(fields) * (len(t) + 40.0), MAX_WORK)
-        limit_size("one factor of the exact integral", x.shape[1] * max(len(fields), len(t)), 2**25)
-        step = max(2**18 // (max(len(fields), len(t)) * max(x.shape[1], len(t))), 1)
-        for chunk in (slice(start, start + step) for start in range(0, len(which), step)):
-            with np.errstate(divide="ignore"):
-                exponent = fields.T[chunk, :, None] * x[chunk, None, :] + np.log(weights[chunk, None, :])
-            top = exponent.real.max(axis=2, keepdims=True)
-            terms = np.exp(exponent - top)
-            size = np.abs(terms).sum(axis=2, keepdims=True)
-            yield which[chunk], x[chunk], (top + np.log(size))[:, :, 0], terms / size
+        panels = np.ceil(0.65 + (frequency + np.abs(fields).max(axis=0) / 2) * widths / 70)
+        sizes = len(self.prior.atoms) + ends.shape[1] // 2 * tilt.NODES * panels
+        limit_size("the exact integral", sizes.sum() * len(fields) * (columns + 40), MAX_WORK)
+        limit_size("one factor of the exact integral", sizes.max(initial=0) * max(len(fields), columns), 2**25)
+        for count in np.unique(panels):
+            alike, nodes = np.flatnonzero(panels == count), tilt.NODES * int(count)
+            step = max(int(2**18 / (max(len(fields), columns) * max(sizes[alike[0]], columns))), 1)
+            for chunk in np.split(alike, range(step, len(alike), step)):
+                points, masses = tilt.rule(table, base[chunk], theta[chunk], nodes)
+                x = points - self.m[which[chunk], None]
+                with np.errstate(divide="ignore"):
+                    exponent = fields.T[chunk, :, None] * x[:, None, :] + np.log(masses[:, None, :])
+                top = exponent.real.max(axis=2, keepdims=True)
+                terms = np.exp(exponent - top)
+                size = np.abs(terms).sum(axis=2, keepdims=True)
+                yield Factors(which[chunk], x, tilt.on_atom(table, nodes), (top + np.log(size))[..., 0], terms / size)
 
     def product(self, which: Array, fields: Array, q: Array, t: Array, atoms_only: Array) -> tuple[Array, Array]:
         """prod_j E exp((h_j + i t q_j) x_j) over some coordinates, for each row h of fields and each t.
@@ -95,17 +102,11 @@ class Centre:
         is true, the coordinates in the support of q count only their atoms.
         """
         logs, values = np.zeros(len(fields)), np.ones((len(fields), len(t)), complex)
-        for j, x, scale, weights in self.factors(which, fields, q, t) if len(which) else ():
+        for j, x, on_atom, scale, weights in self.factors(which, fields, np.abs(q[which]) * np.abs(t).max(), len(t)):
             waves = np.exp(1j * (q[j, None] * x)[:, :, None] * t)
             if atoms_only.any():
-                waves[((q[j, None] != 0) & ~self._atoms(x.shape[1]))[:, :, None] & atoms_only] = 0
+                waves[((q[j, None] != 0) & ~on_atom)[:, :, None] & atoms_only] = 0
+            each = weights @ waves if np.iscomplexobj(weights) else (weights @ waves.view(float)).view(complex)
             logs += scale.sum(axis=0)
-            values *= (
-                weights @ waves if np.iscomplexobj(weights) else (weights @ waves.view(float)).view(complex)
-            ).prod(axis=0)
+            values *= each.prod(axis=0)
         return logs, values
-
-    def _atoms(self, size: int) -> Array:
-        """Which nodes are atoms, in a rule of this size."""
-        atoms = len(self.prior.atoms)
-        return tilt.on_atom(self.prior.table, (size - atoms) // max(len(self.prior.table) - atoms, 1) or tilt.NODES)

@@ -78,7 +78,6 @@ class _Integral:
         direct = self.centre.too_large_for_series(q, t, np.zeros(p), 0.8, tolerance / 10)
         direct |= atoms_only.any() & (q != 0)
         cost = len(self.centre.prior.table) * (p + direct.sum() * (10 + len(t) / 4)) + len(t)
-        budget = int(np.clip(2e6 / cost, PAIRS, 64 * PAIRS))
         controls: list[Array] = []
         pairs: list[Any] = []
         while True:
@@ -87,7 +86,13 @@ class _Integral:
                 controls.append(self.controls(q, h))
                 pairs.append(sum(self.integrand(q, sign * h, direct, t, atoms_only) for sign in (1, -1)) / 2)
             result = self._estimate(np.concatenate(controls), np.concatenate(pairs))
-            if result.errors[t.imag == 0].max() <= tolerance or 2 * PAIRS * len(pairs) > budget:
+            error = result.errors[t.imag == 0].max()
+            # Past the usual work, it goes on only to be of any use at all.
+            if (
+                error <= tolerance
+                or 2 * PAIRS * len(pairs) * cost > (2e6 if error < 1e-3 else 3e7)
+                or len(pairs) >= 256
+            ):
                 return result
 
     def _estimate(self, controls: Array, values: Array) -> Transform:

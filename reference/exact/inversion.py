@@ -130,7 +130,8 @@ def _extent(problem: Problem, centre: Centre, q: Array) -> tuple[float, float]:
     reach = 1.001 * float(np.abs(q[support]) @ np.maximum(centre.m - low, high - centre.m)[support])
     if problem.temperature < 1:
         largest = np.argsort(-np.abs(q))[:64]
-        jump = np.abs(q[largest, None] * centre.rule(largest, np.zeros(1))[0]).max()
+        points = problem.prior.rule(centre.base[largest], centre.theta[largest])[0]
+        jump = np.abs(q[largest, None] * (points - centre.m[largest, None])).max()
         widest = math.sqrt(q**2 @ problem.prior.max_variance(problem.d) / (1 - problem.temperature))
         reach = min(reach, 8.2 * widest + min(jump, widest), 20 * math.sqrt(variance) + 12 * jump)
     return variance, reach
@@ -174,7 +175,7 @@ def _continuous_terms(
     if len(prior.components) > 1:  # With several modes in each term, phi can revive after it has decayed.
         size = np.median(np.abs(modulus.q[modulus.largest]) * math.sqrt(prior.variance))
         count = int(np.clip(2 * np.pi / (size * step), count, MAX_ESSEEN_TERMS))
-    count = MAX_ESSEEN_TERMS if smoothed else count
+    count, cost = MAX_ESSEEN_TERMS if smoothed else count, max((len(prior.table) - len(prior.atoms)) // 4, 1)
     while True:
         terms = np.arange(count)
         rest, atomic = modulus((terms + 0.5) * step)
@@ -184,7 +185,7 @@ def _continuous_terms(
             density = max(step * sizes.sum() / np.pi, 0.4 / math.sqrt(variance))
             tail = min(24 * density / (np.pi * count * step), tail + float(modulus(np.zeros(1))[1][0]))
         # Work grows as the square of the count, so a slowly decaying tail is settled for sooner.
-        if tail <= max(tolerance / 2, 1e-10 * (count / 64) ** 3) or count >= MAX_TERMS:
+        if tail <= max(tolerance / 2, 1e-10 * (count / 64) ** 3) or count * cost >= MAX_TERMS:
             terms, omitted = _needed(terms, sizes, max(tolerance, tail))
             return terms, tail + omitted
         count *= 2

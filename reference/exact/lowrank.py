@@ -126,17 +126,16 @@ class _Integral:
     def moments(self, level: int) -> Moments:
         p = len(self.columns)
         logs, fields = self.fields(self.axes(level), np.arange(p))
-        total, first, second = logs.astype(complex), [], []
-        for _, x, scale, weights in self.centre.factors(np.arange(p), fields, np.zeros(p), np.zeros(1)):
-            mass, mean, square = np.moveaxis(weights @ x[:, :, None] ** np.arange(3), 2, 0)
+        total, (means, squares) = logs.astype(complex), np.empty((2, p, len(logs)), complex)
+        for j, x, _, scale, weights in self.centre.factors(np.arange(p), fields, np.zeros(p), 3):
+            mass, first, second = np.moveaxis(weights @ x[:, :, None] ** np.arange(3), 2, 0)
             total += (scale + np.log(mass + 0j)).sum(axis=0)
-            first.append(mean / mass)
-            second.append(square / mass)
+            means[j], squares[j] = first / mass, second / mass
         top = total.real.max()
         weights = np.exp(total - top)
-        means, norm = np.concatenate(first), weights.sum().real
+        norm = weights.sum().real
         products = (means * weights @ means.T).real / norm
-        np.fill_diagonal(products, (np.concatenate(second) @ weights).real / norm)
+        np.fill_diagonal(products, (squares @ weights).real / norm)
         mean = (means @ weights).real / norm
         return Moments(self.centre.m + mean, products - np.outer(mean, mean), self.centre.log_z + top + math.log(norm))
 

@@ -73,6 +73,15 @@ def test_every_form_gives_the_same_answer_and_is_left_alone(form, expected):
     assert list(map(str, given)) == before
 
 
+def test_a_problem_outlives_changes_to_its_small_inputs():
+    given = design, y, gram, field = X.copy(), Y.copy(), X.T @ X / 4, X.T @ Y / 4
+    problems = Problem.from_data(design, y, PRIOR, 4), Problem.from_statistics(gram, field, PRIOR)
+    for array in given:
+        array *= 3
+    for problem in problems:
+        np.testing.assert_allclose(mean_field(problem).mean, mean_field(PROBLEM).mean)
+
+
 def test_wide_sparse_design_and_float32_gram():
     wide = mean_field(Problem.from_data(sparse.csc_array(X.T), Q, PRIOR)).mean
     np.testing.assert_allclose(wide, mean_field(Problem.from_data(X.T, Q, PRIOR)).mean)
