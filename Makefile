@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCE := reference harness properties asymptotics cli
 
-.PHONY: verify test lint
+.PHONY: verify test lint docs benchmark mutation
 
 verify: .venv/run.stamp
 	$(BIN)/lowsnr verify
@@ -14,6 +14,19 @@ lint: .venv/lint.stamp .typing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p lowsnr
+
+docs: .venv/test.stamp
+	$(BIN)/python tests/statements_page.py
+
+# The peers pin older libraries, so they get an environment of their own. docs/speed.md lists what else they need.
+benchmark:
+	test -d .peers/python || $(PYTHON) -m venv .peers/python
+	.peers/python/bin/pip install --quiet --editable ".[test,benchmark]"
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .peers/python/bin/pytest -p pytest_benchmark.plugin -m slow --benchmark-enable \
+		--benchmark-quiet $(addprefix tests/benchmarks/test_,sample.py mean_field.py functions.py)
+
+mutation: .venv/test.stamp .venv/mutation.stamp
+	$(BIN)/python tests/mutation/run.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

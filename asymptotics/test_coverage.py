@@ -35,7 +35,7 @@ def test_coverage_tends_to_the_formula():
 
 @claim("theorem-4.1b", "control")
 def test_naive_interval_covers_as_well():
-    """The mean-field interval has that coverage too."""
+    """The mean-field interval has the coverage (4.2) too."""
     check_rate(partial(coverage, naive=True), replace(MISSPECIFIED, data_sets=64), FRESH_DATA, GAP)
 
 

@@ -32,7 +32,7 @@ def test_posterior_is_normal_about_the_mean_field(sign):
 @claim("theorem-3.4a")
 @each_sign
 def test_posterior_is_normal_about_the_explicit_centre(sign):
-    """(ii) The posterior has that normal limit about q'Psi'(c) / (1 - lambda_p upsilon_p) too."""
+    """(ii) The limit of (i) holds with the centre q'Psi'(c) / (1 - lambda_p upsilon_p) in place of q'u."""
     check_rate(partial(posterior.posterior, centring="explicit"), replace(ANOVA, direction=SIGNS[sign]), LOW_RANK)
 
 
@@ -72,7 +72,7 @@ DROPPED = {
 @claim("theorem-3.4a", "control")
 @pytest.mark.parametrize("hypothesis", DROPPED)
 def test_without(hypothesis):
-    """Part (i) holds at the same rate without this hypothesis."""
+    """Part (i) holds without delocalisation, or the eigenvector, or symmetry, or high temperature."""
     record(outside=DROPPED[hypothesis].outside())
     sizes = (64, 256, 1024, 4096) if hypothesis in ("eigenvector", "symmetry") else (8, 32, 128, 512)
     check_rate(posterior.posterior, DROPPED[hypothesis], (sizes, [4 * p for p in sizes]))
@@ -80,7 +80,7 @@ def test_without(hypothesis):
 
 @claim("theorem-3.4a", "control")
 def test_without_strong_mean_field():
-    """Part (i) holds at the same rate when columns are correlated in pairs, so that alpha_p stays put."""
+    """Part (i) holds without strong mean field: columns are correlated in pairs, so alpha_p stays put."""
     check_rate(paired, SMOOTH, DENSE)
 
 

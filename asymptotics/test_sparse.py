@@ -25,7 +25,7 @@ def test_symmetric_slab_acts_like_the_null():
 
 @claim("corollary-3.3a")
 def test_symmetric_slab_has_no_centring():
-    """That limit also holds given beta*, since the centring of Theorem 3.1(b) tends to 0."""
+    """If m = 0, the centring of Theorem 3.1(b) tends to 0, so the limit also holds given beta*."""
     check_rate(partial(Sparse(0.5).drift, mixed=False), BALANCED, LOW_RANK, CENTRING)
 
 

@@ -30,7 +30,7 @@ def test_posterior_is_normal_about_the_explicit_centre():
 
 @claim("theorem-3.1a")
 def test_entries_need_not_be_gaussian():
-    """The same limit holds when the entries of X are random signs."""
+    """Under the posterior, q'(beta - u) tends to N(0, upsilon_p) when the entries of X are random signs."""
     sizes = (2, 8, 32, 128), (4, 16, 64, 256)
     check_rate(posterior.posterior, replace(WHITE, design="white-noise-rademacher", n="2*p^2"), sizes)
 
@@ -43,7 +43,7 @@ def test_upsilon_converges():
 
 @claim("theorem-3.1a", "control")
 def test_localised_direction():
-    """The limit holds for a single coordinate, without delocalisation."""
+    """The posterior of a single coordinate tends to a normal law, without delocalisation."""
     check_rate(posterior.posterior, replace(WHITE, prior="three-point", direction="single"), DENSE)
 
 

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 
 from lowsnr.cli import report, sweep, verify
 from lowsnr.harness.results import COULD_NOT_RUN, UsageError
@@ -17,6 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         description="Check the theorems of arXiv:2507.23285, or test a solver or sampler against them.",
         epilog="Exit status: 0 as expected, 1 a check failed, 2 could not run, 3 inconclusive.",
     )
+    parser.add_argument("--version", action="version", version=f"lowsnr {version('lowsnr')}")
     commands = parser.add_subparsers(dest="command_name", metavar="COMMAND", required=True)
     for name, module in (("verify", verify), ("sweep", sweep), ("report", report)):
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)

@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lowsnr.reference import tilt
 from lowsnr.reference.inputs import Array
 from lowsnr.reference.meanfield import mean_field
+from lowsnr.reference.pieces import HIGH, LOW
 from lowsnr.reference.problem import Problem
 from lowsnr.reference.spectrum import respond
 
@@ -48,16 +50,22 @@ def linear_response(problem: Problem, rows: Array, z: float) -> Gaussian:
     kurtosis = squares**2 @ (np.abs(fourth) + second**2) + 3 * induced
     edgeworth = skew * max(abs(z**2 - 1), 1) / 6 + kurtosis * max(abs(z**3 - 3 * z), 2) / 24
     edgeworth += skew**2 * max(abs(z**5 - 10 * z**3 + 15 * z), 6) / 72
-    error = SAFETY * (bias + stretch * z / 2 + edgeworth) + _graininess(problem, rows / sd[:, None])
+    error = SAFETY * (bias + stretch * z / 2 + edgeworth) + _graininess(problem, fit.theta, rows / sd[:, None])
     share = (squares * second).max(axis=1) / (squares @ second)
     return Gaussian(
         mean, sd, np.where(share <= MAX_SHARE, error * math.exp(-(z**2) / 2) / math.sqrt(2 * math.pi), np.inf)
     )
 
 
-def _graininess(problem: Problem, rows: Array) -> Array:
-    """Half the largest step, in sd, that a prior with separate modes could put in the law."""
-    prior = problem.prior
-    if len(prior.components) == 1 and prior.components[0].kind != "density":
-        return np.zeros(len(rows))
-    return (np.abs(rows) * np.sqrt(prior.max_variance(problem.d))).max(axis=1)
+def _graininess(problem: Problem, theta: Array, rows: Array) -> Array:
+    """Half the largest step, in sd, that separate modes of the prior could put in the law.
+
+    It fades as a lattice does when blurred by the variance within the prior's continuous pieces.
+    """
+    table, whole = problem.prior.table, problem.prior.cumulants(problem.d, theta, 2)[0]
+    within = np.zeros(problem.p)
+    for k in np.flatnonzero(table[:, LOW] < table[:, HIGH]):
+        log_mass, _, variance = tilt.cumulants(table[k : k + 1], problem.d, theta)
+        within += np.exp(log_mass - whole) * variance
+    half = (np.abs(rows) * np.sqrt(problem.prior.max_variance(problem.d))).max(axis=1)
+    return half * np.exp(-((np.pi / half) ** 2) * (rows**2 @ within) / 2)

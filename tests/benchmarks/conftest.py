@@ -40,7 +40,7 @@ def pytest_terminal_summary(terminalreporter):
         ours = next((entry for entry in entries if entry["who"] == "lowsnr"), entries[0])
         for entry in entries:
             result = f"{_pace(entry):,.0f} /s" if entry["units"] else f"{1e3 * entry['seconds']:,.3f} ms"
-            ratio = "" if entry is ours else f"{_pace(ours) / _pace(entry):,.1f}"
+            ratio = "" if entry is ours or ours["who"] != "lowsnr" else f"{_pace(ours) / _pace(entry):,.1f}"
             if entry["target"] and entry is not ours:
                 met = _pace(ours) / _pace(entry) >= entry["target"]
                 ratio += f" (target {entry['target']:,}: {'met' if met else '**missed**'})"

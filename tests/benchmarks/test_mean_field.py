@@ -34,21 +34,20 @@ for source, n, p, responses, peers in [
 def test_mean_field(race, source, n, p, responses, who, target):
     data = dataset(n, p, "spike-normal", responses)
     exact = mean_field(SOURCES["statistics"](data), tolerance=1e-13).mean
+    problem, goal = SOURCES[source](data), 2e-8 if who == "viprs" else 1e-8  # viprs gets no closer than 1.2e-8.
+
+    def ours(digits):
+        """As for the peers, statistics are ready. Raw X is timed with building the problem."""
+        return lambda: mean_field(SOURCES[source](data) if source == "raw X" else problem, tolerance=10**-digits).mean
+
     if who == "lowsnr":
-        # As for the peers, the statistics are ready. Raw X is timed with building the problem.
-        problem = SOURCES[source](data)
-        tries = (
-            lambda k=k: (
-                mean_field(SOURCES[source](data) if source == "raw X" else problem, tolerance=10 ** (-k / 2)).mean
-            )
-            for k in range(16, 22)
-        )
+        tries = map(ours, np.arange(8, 11, 0.5))
     else:
-        tries = (getattr(rivals, who)(data, sweeps) for sweeps in range(4 + 4 * (p > 500), 40))
-    run = next(run for run in tries if np.abs(run() - exact).max() <= 1e-8)
+        tries = (getattr(rivals, who)(data, sweeps) for sweeps in range(4 + 3 * (p > 500), 40))
+    run = next(run for run in tries if np.abs(run() - exact).max() <= goal)
     work = f"`mean_field` from {source}, p = {p:,}" + f", {responses:,} responses" * bool(responses)
     found, entry = race(work, who.removesuffix("_raw"), run, 2 if responses else 5 if source == "raw X" else 50, target)
-    assert np.abs(found - exact).max() <= 1e-8
+    assert np.abs(found - exact).max() <= goal
     if who == "lowsnr" and source == "raw X":
         tracemalloc.start()
         run()

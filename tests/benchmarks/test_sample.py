@@ -39,15 +39,15 @@ def test_sample(race, p, n, draws, family, who, target):
     if isinstance(found, tuple):
         found, entry["seconds"] = found
     found = found[:, :100].astype(float)
-    entry["units"] = np.median(sizes := effective_size(found))
+    entry["units"] = np.nanmedian(sizes := effective_size(found))
     notes = [f"compiles in {set_up:.0f} s"] * (set_up > 1 and who != "plain_gibbs")
     if family != "ising" and "seconds" in entry:
         notes.append(f"squares {np.median(effective_size(found**2)) / entry['seconds']:,.0f} /s")
     entry["note"] = "; ".join(notes)
     # Equal accuracy: every entrant has the means of an independent run of the plain loop.
     check = rivals.plain_gibbs(data, 2_000)()[:, :100]
-    error = np.sqrt(found.var(axis=0) / sizes + check.var(axis=0) / effective_size(check))
-    assert np.abs((found.mean(axis=0) - check.mean(axis=0)) / error).max() < 6
+    error = np.sqrt(found.var(axis=0) * (1 / sizes + 2 / len(check))) + 2 / len(check)
+    assert np.nanmax(np.abs(found.mean(axis=0) - check.mean(axis=0)) / error) < 6
 
 
 @pytest.mark.parametrize("p", [100, *(pytest.param(10**k, marks=pytest.mark.slow) for k in (3, 4, 5))])

@@ -75,6 +75,13 @@ def test_both_forms_of_a_gram_agree_with_the_matrix(p):
         assert 1 - 1e-12 < excess.min() <= excess.max() < (1 + 1e-12 if p < 4096 else 1.4)
 
 
+def test_lanczos_converges_at_both_ends():
+    values = np.r_[-5, np.linspace(0, 1, 400)]
+    for sign in (1, -1):
+        found = extremes(lambda v, sign=sign: sign * values * v, 401, 1e-4)
+        assert sorted([sign * found.low, sign * found.high]) == pytest.approx([-5, 1], abs=1e-3)
+
+
 @pytest.mark.parametrize("p", [1, 5, 300])
 def test_krylov_methods_agree_with_lapack(p):
     rng = np.random.default_rng(p)

@@ -191,6 +191,61 @@ def test_dense_error_is_three_standard_errors_or_somewhat_more():
     assert max(ratios) < 1
 
 
+def test_control_variates_have_mean_zero():
+    problem, rng = densified(low_rank(6, "spike-uniform", [0.6, -0.5])), np.random.default_rng(0)
+    integral = dense._Integral(problem)
+    controls = integral.controls(np.linspace(-1, 2, 6), rng.standard_normal((400_000, 6)) @ integral.root)
+    assert np.all(controls[:, 0] == 1)
+    assert np.all(np.abs(controls[:, 1:].mean(axis=0)) < 4.5 * stats.sem(controls[:, 1:]))
+
+
+def test_closed_form_serves_any_p():
+    problem = designs.anova(10**5).problem(Prior.normal(), np.zeros(10**5))
+    law = projection(problem, designs.flat(10**5))
+    assert (law.method, law.variance) == ("closed form", pytest.approx(1 / 2))
+    assert 0 < law.error < 1e-10
+
+
+@pytest.mark.parametrize(
+    ("p", "name", "eigenvalues", "method"),
+    [
+        (3, "uniform", [0.3], "quadrature"),
+        (4, "uniform", [0.3], "low-rank integral"),
+        (4, "uniform", [0.1] * 5, "quadrature"),
+        (5, "uniform", [0.1] * 5, "dense integral"),
+        (40, "uniform", [0.1, 0, 0, 0, 0, -0.1], "low-rank integral"),
+        (16, "ising", [0.3], "enumeration"),
+        (17, "ising", [0.3], "low-rank integral"),
+        (17, "ising", [0.1] * 5, "enumeration"),
+        (21, "ising", [0.02] * 5, "dense integral"),
+        (12, "spike-normal", [0.3], "enumeration"),
+        (13, "spike-normal", [0.3], "low-rank integral"),
+    ],
+)
+def test_the_cheapest_route_is_taken(p, name, eigenvalues, method):
+    assert projection(low_rank(p, name, eigenvalues), np.ones(p), 1e-3).method == method
+
+
+@pytest.mark.parametrize("field", [[30, -25], [400, 1], [0, 0]])
+@pytest.mark.parametrize("coupling", [-19, 19])
+def test_quadrature_follows_steep_fields_and_strong_coupling(field, coupling):
+    gram, z = np.array([[20, coupling], [coupling, 20]]), np.polynomial.legendre.leggauss(400)
+    points = np.stack(np.meshgrid(z[0], z[0]), -1).reshape(-1, 2)
+    weights = special.softmax(
+        points @ field - np.vecdot(points @ gram, points) / 2 + np.log(np.outer(z[1], z[1]).ravel())
+    )
+    found = moments(Problem.from_statistics(gram, field, Prior.uniform()))
+    np.testing.assert_allclose(found.mean, weights @ points, atol=1e-9)
+    np.testing.assert_allclose(found.covariance, np.cov(points.T, aweights=weights, ddof=0), atol=1e-9)
+
+
+def test_law_is_exact_at_any_scale_of_q_and_beyond_its_reach():
+    problem = low_rank(30, "uniform")
+    law, small = projection(problem, np.ones(30)), projection(problem, np.full(30, 1e-3))
+    x = np.linspace(-40, 40, 81)
+    np.testing.assert_allclose(small.cdf(x / 1e3), law.cdf(x), atol=1e-11)
+
+
 def test_dense_integral_is_sharp_on_white_noise():
     prior = PRIORS["uniform"]
     problem = designs.white_noise(256, 4 * 256**2, rng=0).simulate(prior, prior.draw(256, 1), 2)

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 from support import PRIORS, spiked
 
 from lowsnr.reference import LowRank, NotConverged, Prior, Problem, credible_interval, designs, mean_field, projection
+from lowsnr.reference.intervals import _tail_error
 from lowsnr.reference.response import linear_response
 
 
@@ -39,7 +40,11 @@ def low_rank_cases(draw, sizes, names):
 
 
 @settings(max_examples=120, deadline=None, derandomize=True)
-@given(low_rank_cases([80, 300, 2000], ["uniform", "ising", "atoms", "truncated", "half-normal", "normal"]))
+@given(
+    low_rank_cases(
+        [80, 300, 2000], ["uniform", "ising", "atoms", "truncated", "half-normal", "normal", "spike-uniform"]
+    )
+)
 def test_linear_response_is_within_its_stated_error(case):
     problem, q, level = case
     z = stats.norm.isf((1 - level) / 2)
@@ -67,6 +72,57 @@ def test_sampler_route_has_the_right_tails_on_correlated_designs(seed, n, common
     problem, q = Problem.from_data(X, X[:, 0] + rng.normal(size=n), prior), 0 if single else rng.normal(size=7)
     interval = credible_interval(problem, q, 0.9, "sampler")
     assert tail_error(projection(problem, q), interval) <= interval.error + 1e-9 <= 0.005
+
+
+@pytest.mark.parametrize("z", [0.7, 2.9])
+def test_linear_response_states_the_documented_error(z):
+    """Written out with dense matrices, for a prior of three atoms and a narrow slab."""
+    rng, p = np.random.default_rng(0), 150
+    prior = Prior.mixture([(0.9, PRIORS["atoms"]), (0.1, Prior.uniform(0, 0.2))])
+    problem = designs.white_noise(p, 60 * p, rng=rng).simulate(prior, np.ones(p), rng)
+    fit, q, A = mean_field(problem), rng.uniform(1, 2, p), np.diag(problem.d) - np.asarray(problem.gram)
+    log_mass, _, k2, k3, k4 = prior.cumulants(problem.d, fit.theta, 4)
+    w, inflation = np.linalg.solve(np.eye(p) - A * k2, q), 1 / (1 - np.linalg.eigvalsh(A)[-1])
+    sd = math.sqrt(q @ (k2 * w))
+    w, local = w / sd, inflation * A**2 @ k2
+    bias = abs(w @ (k3 * local)) / 2 + np.linalg.norm(w * k3 * local)
+    stretch = w**2 @ (local * (abs(k4) + k3**2 / k2)) / 2
+    skew, kurtosis = abs(w**3 @ k3), w**4 @ (abs(k4) + k2**2) + 3 * inflation * abs((w**2 * k3) @ A @ (w**2 * k3))
+    hermite = np.maximum(np.abs(special.eval_hermitenorm([2, 3, 5], z)), [1, 2, 6])
+    slab = Prior.uniform(0, 0.2).cumulants(problem.d, fit.theta, 2)
+    half, blur = q.max() / sd, (q / sd) ** 2 @ (0.1 * np.exp(slab[0] - log_mass) * slab[2])
+    terms = 2 * (bias + z * stretch / 2 + hermite @ [skew / 6, kurtosis / 24, skew**2 / 72])
+    expected = q @ fit.mean, sd, stats.norm.pdf(z) * (terms + half * math.exp(-(math.pi**2) * blur / half**2 / 2))
+    assert np.ravel(linear_response(problem, q[None], z)) == pytest.approx(expected, rel=1e-5)
+
+
+def test_linear_response_declines_where_it_cannot_be_trusted():
+    def error(design, q, name="uniform"):
+        return linear_response(design.problem(PRIORS[name], np.zeros(design.p)), np.array([q], float), 2.0).error[0]
+
+    assert error(designs.sequence(21), np.ones(21)) < np.inf == error(designs.sequence(19), np.ones(19))
+    assert error(designs.planted(99, 0.94), np.ones(99), "ising") < np.inf
+    assert error(designs.planted(99, 0.96), np.ones(99), "ising") == np.inf
+    assert error(designs.white_noise(50, 100, 0.2, rng=0), np.ones(50)) == np.inf
+
+
+@pytest.mark.parametrize(("level", "allowed"), [(0.5, 0.005), (0.99, 0.001), (0.9999, 1e-4)])
+def test_sampler_route_runs_until_its_error_is_small(level, allowed):
+    problem = Problem.from_statistics([[2, 1.8], [1.8, 2]], [1, 0], Prior.normal(0, 2))
+    found = credible_interval(problem, [1, -1], level, "sampler")
+    assert tail_error(projection(problem, [1, -1]), found) <= found.error
+    assert allowed / 3 < found.error <= allowed * (1 + 1e-9)
+
+
+def test_sampler_error_is_four_and_a_half_standard_errors():
+    shares = np.resize([0.02, 0.04], 32)
+    spread = np.arange(100) < 100 * shares[None, :, None]
+    assert _tail_error(spread, spread, 0.025) == pytest.approx(
+        0.005 + 4.5 * max(stats.sem(shares), (0.03 * 0.97 / 3200) ** 0.5)
+    )
+    uneven = np.arange(100) < 100 * np.resize([0, 0.06], 32)[None, :, None]
+    assert _tail_error(uneven, uneven, 0.04) == pytest.approx(0.01 + 4.5 * stats.sem(np.resize([0, 0.06], 32)))
+    assert _tail_error(spread & False, spread | True, 0.025) == 0
 
 
 def test_default_takes_the_cheapest_accurate_route():

@@ -175,7 +175,15 @@ def test_draws_keep_each_tilt_in_its_place():
     np.testing.assert_allclose(Prior.uniform().draw((3, 2), 0, d.T[0], theta[:, None]), (theta / d).T, atol=1e-3)
 
 
-@pytest.mark.parametrize("prior", [*PRIORS.values(), spiked(Prior.normal(0, 3), 1e-3), HARD["three slabs"]])
+@pytest.mark.parametrize(
+    "prior",
+    [
+        *PRIORS.values(),
+        spiked(Prior.normal(0, 3), 1e-3),
+        spiked(Prior.normal(-0.1, 3, high=0), 0.01),
+        HARD["three slabs"],
+    ],
+)
 @pytest.mark.parametrize("count", [3, 80])
 def test_max_variance_bounds_every_tilt(prior, count):
     d = np.r_[0, np.geomspace(0.01, 50, count)]

@@ -1,0 +1,125 @@
+"""Mutation testing of reference/: a seeded sample of cosmic-ray's mutants, each in a scratch copy.
+
+    python tests/mutation/run.py [--sample 200] [--seed 0] [--workers 2] [--log FILE]
+
+Compilation stays on, since the kernels do not run without it: a mutated kernel is compiled afresh.
+With --log, mutants that the file records as killed are not run again.
+"""
+
+import argparse
+import contextlib
+import difflib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from cosmic_ray import plugins
+from cosmic_ray.ast import ast_nodes, get_ast
+from cosmic_ray.mutating import mutate_code
+
+from lowsnr.harness.claims import stable_seed
+
+ROOT = Path(__file__).parents[2]
+SWAPS = "Add_Sub Sub_Add Mul_Div Div_Mul Pow_Mul FloorDiv_Mul Mod_Mul BitAnd_BitOr"
+COMPARISONS = "Lt_GtE LtE_Gt Gt_LtE GtE_Lt Eq_NotEq NotEq_Eq Is_IsNot IsNot_Is"
+OPERATORS = [
+    *(f"ReplaceBinaryOperator_{swap}" for swap in SWAPS.split()),
+    *(f"ReplaceComparisonOperator_{swap}" for swap in COMPARISONS.split()),
+    *(f"ReplaceUnaryOperator_Delete_{sign}" for sign in ("USub", "Not", "Invert")),
+    *("ReplaceTrueWithFalse", "ReplaceFalseWithTrue", "ReplaceAndWithOr", "ReplaceOrWithAnd", "NumberReplacer"),
+]
+# The test files that each module answers to, likeliest killer first. Leaving others out can only lower the score.
+TESTS = {
+    "prior tilt density pieces": "prior inputs",
+    "gibbs products conjugate sampler": "sampler prior",
+    "meanfield": "meanfield inputs",
+    "spectrum gram designs": "designs meanfield inputs",
+    "inputs errors problem": "inputs meanfield",
+    "constants": "constants inputs",
+    "diagnostics": "diagnostics",
+    "intervals response": "intervals inputs",
+    "__init__ law enumeration quadrature centre inversion lowrank dense": "exact",
+}
+SHARED_KERNELS = ("pieces", "products", "tilt", "gibbs")
+
+
+def mutants(seed):
+    """Every mutant, in an order that is random but depends on its own line alone, so edits elsewhere keep it."""
+    found, seen = {}, Counter()
+    for path in sorted((ROOT / "reference").rglob("*.py")):
+        source = path.read_text()
+        nodes, lines = list(ast_nodes(get_ast(source))), source.splitlines()
+        for name in OPERATORS:
+            operator = plugins.get_operator(f"core/{name}")()
+            places = (place for node in nodes for place in operator.mutation_positions(node))
+            for occurrence, ((line, _), _) in enumerate(places):
+                seen[key := (seed, path.name, name, lines[line - 1].strip())] += 1
+                found[stable_seed(*key, seen[key])] = path.relative_to(ROOT), operator, occurrence
+    return [found[key] for key in sorted(found)]
+
+
+def prepared(path, operator, occurrence):
+    """The module, its mutated source, and a name made of the changed line."""
+    source = (ROOT / path).read_text()
+    mutated = mutate_code(source, operator, occurrence)
+    line = next(line for line in difflib.ndiff(source.splitlines(), mutated.splitlines()) if line[0] == "+")
+    return path, mutated, f"{path.relative_to('reference')}: {line[1:].strip()}"
+
+
+def killed(path, mutated):
+    files = next(tests for modules, tests in TESTS.items() if path.stem in modules.split()).split()
+    with tempfile.TemporaryDirectory() as scratch:
+        stale = shutil.ignore_patterns(*["*.nbi"] * (path.stem in SHARED_KERNELS))
+        shutil.copytree(ROOT / "reference", Path(scratch, "lowsnr/reference"), ignore=stale)
+        Path(scratch, "lowsnr", path).write_text(mutated)
+        command = [sys.executable, "-m", "pytest", "-x", "-c", os.devnull, "--noconftest", "-p", "no:cacheprovider"]
+        command += [str(ROOT / f"tests/reference/test_{name}.py") for name in files]
+        extra = {"PYTHONPATH": f"{scratch}:{ROOT / 'tests'}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        environment = os.environ | extra | {"OPENBLAS_NUM_THREADS": "1"}
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return (
+                subprocess.run(command, cwd=scratch, env=environment, capture_output=True, timeout=90).returncode != 0
+            )
+        return True
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in ("sample", 200), ("seed", 0), ("workers", 2):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--log", type=Path, default=Path(os.devnull))
+    args = parser.parse_args()
+    population = mutants(args.seed)
+    chosen = [prepared(*mutant) for mutant in population[: args.sample]]
+    known = args.log.read_text().splitlines() if args.log.exists() else []
+    harmless = Path(__file__).with_name("harmless.txt").read_text().splitlines()
+
+    def outcome(mutant):
+        path, mutated, name = mutant
+        if name in harmless:
+            return "harmless"
+        if f"killed {name}" in known:
+            return "killed"
+        result = "killed" if killed(path, mutated) else "survived"
+        with args.log.open("a") as log:
+            print(result, name, file=log)
+        print(result, name, flush=True)
+        return result
+
+    with ThreadPoolExecutor(args.workers) as pool:
+        unchanged = [Path("reference", name) for name in ("meanfield.py", "diagnostics.py")]
+        if any(pool.map(lambda path: killed(path, (ROOT / path).read_text()), unchanged)):
+            sys.exit("the tests fail without any mutation")
+        outcomes = list(pool.map(outcome, chosen))
+    dead, alive = outcomes.count("killed"), outcomes.count("survived")
+    print(f"{args.sample} of {len(population)} mutants: {dict(Counter(outcomes))}")
+    print(f"score: {dead / (dead + alive):.1%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""The manual's examples run, its links lead somewhere, and its map of the paper is current and whole."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import statements_page
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def run(command, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+@each_page
+def test_examples_run(page, tmp_path):
+    """A block that starts with a file name is saved. The other Python blocks of a page make one program.
+
+    A block marked `output` must be what they print. Of `sh` blocks, the lowsnr and pytest lines are run.
+    """
+    program, printed = "", []
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S):
+        if named := re.match(r"# (\S+\.\w+)\n", block):
+            (tmp_path / named[1]).write_text(block)
+        elif language == "python":
+            program += block
+        elif language == "output":
+            printed.append(block)
+        elif language == "sh":
+            for line in block.splitlines():
+                if line.startswith(("lowsnr", "pytest")):
+                    run(shlex.split(line, comments=True), tmp_path)
+    output = run([sys.executable, "-c", program], tmp_path)
+    assert all(block in output for block in printed), output
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_map_of_statements_is_current():
+    assert statements_page.PAGE.read_text(encoding="utf-8") == statements_page.page(), "run `make docs`"
+
+
+def test_every_erratum_has_both_forms_and_every_theorem_a_control():
+    checks = list(statements_page.checks())
+    labels = set(re.findall(r"^### (\w\d)$", (ROOT / "docs/errata.md").read_text(encoding="utf-8"), re.M))
+    for role in ("erratum", "statement"):
+        assert {check["erratum"] for check in checks if check["role"] == role} - {None} == labels
+    theorems = {check["claim"] for check in checks if check["claim"].startswith("theorem")}
+    assert theorems <= {check["claim"] for check in checks if check["role"] == "control"}
