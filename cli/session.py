@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import io
-import json
 import os
 import tempfile
 import time
@@ -14,7 +13,7 @@ from typing import Any
 import pytest
 from tqdm import tqdm
 
-from lowsnr.harness.plugin import RESULT_PROPERTY
+from lowsnr.harness.plugin import result_of
 from lowsnr.harness.results import Result, UsageError
 
 CONFORMANCE = "lowsnr.harness.conformance"
@@ -93,9 +92,8 @@ class _Gatherer:
         self.interrupted = excinfo.type is KeyboardInterrupt
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        stored = dict(report.user_properties).get(RESULT_PROPERTY)
-        if stored and report.when == "call":
-            self.results.append(json.loads(str(stored)))
+        if result := result_of(report):
+            self.results.append(result)
             self.progress.show(len(self.results))
         else:
             self.broken |= report.failed  # A worker died, or a check failed outside its own body.

@@ -99,6 +99,3 @@ def tally(results: list[Result]) -> str:
     if declined := sum(result["evidence"].get("declined", 0) for result in results):
         parts.append(f"{declined} problems declined")
     return ", ".join(parts)
-
-
-_surprising, _notes, _aligned = surprising, notes, aligned

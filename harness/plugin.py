@@ -1,14 +1,15 @@
 """The pytest plugin. Every pytest run loads it, so it imports nothing heavy until a check runs."""
 
+import json
 import math
 from collections.abc import Generator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pytest
 
 MARK = "lowsnr_claim"
-RESULT_PROPERTY = "lowsnr"
+RESULT = pytest.StashKey[str]()
 
 _SETTINGS = {
     "implementation": ("MODULE:NAME", "add lowsnr's checks of this Python implementation"),
@@ -103,3 +104,16 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     from lowsnr.harness.verdicts import judged
 
     return (yield from judged(item, mark))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
+    report = yield
+    if report.when == "call" and RESULT in item.stash:
+        report.lowsnr_result = item.stash[RESULT]  # xdist carries a report's attributes to the main process.
+    return report
+
+
+def result_of(report: pytest.TestReport) -> dict[str, Any] | None:
+    """The result of the check that a report is about, if it has one."""
+    return json.loads(getattr(report, "lowsnr_result", "null"))

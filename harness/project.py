@@ -1,7 +1,6 @@
 """Adds the conformance checks to a project's own pytest run. It is loaded only if an implementation is named."""
 
 import importlib
-import json
 import pkgutil
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import Any
 import pytest
 
 from lowsnr.harness import conformance
-from lowsnr.harness.plugin import RESULT_PROPERTY, names
+from lowsnr.harness.plugin import names, result_of
 
 FOLDER = Path(conformance.__file__).parent
 
@@ -49,8 +48,7 @@ class Project:
         return bool(asked) or folders or config.args_source != config.ArgsSource.ARGS
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.when == "call" and (stored := dict(report.user_properties).get(RESULT_PROPERTY)):
-            result = json.loads(str(stored))
+        if result := result_of(report):
             self.counts["skipped" if result["verdict"] == "skipped" else "ran"] += 1
             self.counts["declined"] += result["evidence"].get("declined", 0)
 

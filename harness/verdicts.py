@@ -9,7 +9,7 @@ from collections.abc import Generator
 import pytest
 
 from lowsnr.harness.claims import Inconclusive, Refuted, Run, running, stable_seed
-from lowsnr.harness.plugin import RESULT_PROPERTY, check_id, chosen
+from lowsnr.harness.plugin import RESULT, check_id, chosen
 from lowsnr.harness.results import Result, plain
 
 
@@ -26,10 +26,12 @@ def judged(item: pytest.Function, mark: pytest.Mark) -> Generator[None, object, 
         except (Exception, pytest.skip.Exception, pytest.fail.Exception) as raised:
             ending = raised
     result = _result(item, mark, run, ending)
-    item.user_properties.append((RESULT_PROPERTY, json.dumps(result)))
+    item.stash[RESULT] = json.dumps(result)
     if result["verdict"] == result["expected"]:
         return None
     if ending and result["verdict"] != "skipped":
+        if "problem" in run.evidence or "could_not_start" in run.evidence:  # The harness's own frames would be noise.
+            pytest.fail(f"{result['message']}\nreplay: {result['replay']}", pytrace=False)
         ending.add_note(f"replay: {result['replay']}")
     raise ending or pytest.fail.Exception(f"this {result['role']} should be refuted, but it holds")
 

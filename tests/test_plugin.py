@@ -1,12 +1,11 @@
 """The pytest plugin: how checks end, and the conformance checks inside another project's run."""
 
-import json
-
 import numpy as np
 import pytest
 
 from lowsnr.harness import claims
 from lowsnr.harness.claims import Refuted, Run, running
+from lowsnr.harness.plugin import result_of
 from lowsnr.harness.results import matches
 
 ENDINGS = """
@@ -52,10 +51,10 @@ def project(pytester, monkeypatch):
 def test_a_check_passes_just_when_it_ends_as_its_role_expects(pytester):
     pytester.makepyfile(test_endings=ENDINGS)
     reports = pytester.inline_run("--lowsnr-seed=4").getreports("pytest_runtest_logreport")
-    results = {r.outcome + " " + r.nodeid: dict(r.user_properties)["lowsnr"] for r in reports if r.when == "call"}
+    results = {r.outcome + " " + r.nodeid: result_of(r) for r in reports if r.when == "call"}
     passed = {name.partition("[")[2] for name in results if name.startswith("passed")}
     assert (len(results), passed) == (10, {"statement-holds]", "control-refuted]"})
-    for result in map(json.loads, results.values()):
+    for result in results.values():
         assert result["check"] == f"endings.it[{result['role']}-{result['verdict']}]"
         assert (result["statement"], result["evidence"]) == ("What it asserts.", {"value": "nan"})
         assert result["replay"] == f"lowsnr verify --seed=4 --scale=quick '--check={result['check']}'"

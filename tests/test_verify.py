@@ -69,6 +69,7 @@ def test_a_sound_implementation_passes_alike_on_any_number_of_workers(verify, tm
     for text in ("PASSED: 2 as expected", "12 skipped", "noise variance", "changed its inputs (y)", "'sampling'"):
         assert text in done.stdout
     assert len(ElementTree.parse(tmp_path / "reports/junit.xml").findall(".//testcase")) == 14
+    assert "<properties>" not in (tmp_path / "reports/junit.xml").read_text()  # The JUnit schema forbids them there.
 
     def comparable(stored):
         return [result | {"evidence": result["evidence"] | {"output": ""}} for result in stored["results"]]

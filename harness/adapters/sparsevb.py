@@ -34,7 +34,7 @@ class SparseVB:
 
 
 class Corrected(SparseVB):
-    """Version 0.1.3 adds 0.5 to the log odds of inclusion, which belongs to the Laplace slab alone."""
+    """Version 0.1.3 adds 0.5 to the log odds of inclusion under a Gaussian slab. This takes it off again."""
 
     name = "sparsevb, with its log odds corrected"
     odds = math.exp(-0.5)

@@ -35,7 +35,7 @@ class Trial:
     patience: int = 1
     """Up to this many times more calls are made, and thinned, to make up for autocorrelation."""
     excuse: float = math.inf
-    """On a problem where sound samplers may crawl, a failure is set aside if a coordinate's integrated time is longer."""
+    """Where sound samplers may crawl, a failure is set aside if any coordinate has a longer integrated time."""
     settle: bool = False
     """Whether the first half of each call is dropped."""
     stride: int = field(default=1, init=False)
