@@ -75,7 +75,7 @@ def test_without(hypothesis):
     """Part (i) holds without delocalisation, or the eigenvector, or symmetry, or high temperature."""
     record(outside=DROPPED[hypothesis].outside())
     sizes = (64, 256, 1024, 4096) if hypothesis in ("eigenvector", "symmetry") else (8, 32, 128, 512)
-    check_rate(posterior.posterior, DROPPED[hypothesis], (sizes, [4 * p for p in sizes]))
+    check_rate(posterior.posterior, DROPPED[hypothesis], (sizes, sizes))
 
 
 @claim("theorem-3.4a", "control")

@@ -33,9 +33,8 @@ def run(args: argparse.Namespace) -> int:
 
     _validate(args)
     outside = bool(args.implementation or args.command)
-    few = args.check or (
-        args.claim and args.scale == "quick" and not outside
-    )  # Workers would cost more than they save.
+    # For a few checks, workers would cost more than they save.
+    few = args.check or (args.claim and args.scale == "quick" and not outside)
     workers = args.workers or (1 if few else min(session.cores(), 8))
     results = session.run([session.CONFORMANCE] if outside else session.SUITES, _options(args), workers)
     if not results:

@@ -22,7 +22,7 @@ Item = TypeVar("Item")
 _SUBJECT = pytest.StashKey[Subject | CouldNotStart]()
 
 
-def checks(method: str) -> Callable[[Check], Any]:
+def checks(method: str, families: tuple[str, ...] = FAMILIES) -> Callable[[Check], Any]:
     """Makes a function of the subject and a family of priors into one check of the method for each family."""
 
     def decorate(check: Check) -> Any:
@@ -31,8 +31,8 @@ def checks(method: str) -> Callable[[Check], Any]:
 
         functools.update_wrapper(test, check)
         del test.__wrapped__  # type: ignore[attr-defined]  # pytest must see the arguments of `test`.
-        vars(test)["direct"] = functools.partial(run, check, method)
-        return claim(method)(pytest.mark.parametrize("family", FAMILIES)(test))
+        vars(test).update(direct=functools.partial(run, check, method), families=families)
+        return claim(method)(pytest.mark.parametrize("family", families)(test))
 
     return decorate
 

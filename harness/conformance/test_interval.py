@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtri
 
+from lowsnr.harness.adapters.reference import Reference
 from lowsnr.harness.claims import current, record
 from lowsnr.harness.conformance import cases, oracle
 from lowsnr.harness.conformance.cases import Case
@@ -23,7 +24,8 @@ from lowsnr.reference import projection
 @checks("interval")
 def test_theorem_3_4(subject, family):
     """The interval has the posterior mass asked for, for an eigenvalue of each sign and several levels."""
-    if not _bounded(family) and any(map(_bounded, subject.families)):
+    ours = subject.name == Reference.name  # The formula holds beyond the theorem, and the reference claims that.
+    if not ours and not _bounded(family) and any(map(_bounded, subject.families)):
         pytest.skip("Theorem 3.4 asks for a prior on [-1, 1]")
     prior, rng = PRIORS[family].symmetric, current().rng()
     for sign, d0, sigma2, levels in ((1, 1.25, 0.25, (0.95, 0.5)), (-1, 0.6, 4.0, (0.99, rng.uniform(0.7, 0.9)))):

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
-import pytest
 
 from lowsnr.harness.claims import current, record
 from lowsnr.harness.conformance import cases
@@ -57,11 +56,9 @@ def test_short_runs(subject, family):
     _judge(subject, cases.repeated(PRIORS[family].skewed, family, current().rng()), MEDIUM)
 
 
-@checks("sample")
+@checks("sample", ("normal", "uniform"))  # Under other priors, long columns cannot fairly be coupled.
 def test_warm_up(subject, family):
     """A chain that mixes quickly has forgotten its start, even where the prior is 20 times as wide as the posterior."""
-    if family not in ("normal", "uniform"):
-        pytest.skip("long columns cannot fairly be coupled under a prior with several parts")
     _judge(subject, [cases.distant(PRIORS[family].skewed, current().rng())], MEDIUM, excuse=8)
 
 

@@ -12,7 +12,7 @@ from lowsnr.harness.subject import Local, Subject
 
 SEED = int(os.environ.get("LOWSNR_TEST_SEED", "0"))
 CHECKS = {
-    f"{module.__name__.rpartition('.test_')[2]}.{name.removeprefix('test_')}": function.direct
+    f"{module.__name__.rpartition('.test_')[2]}.{name.removeprefix('test_')}": function
     for module in (test_tilt, test_mean_field, test_sample, test_interval, test_limits)
     for name, function in vars(module).items()
     if name.startswith("test_")
@@ -30,11 +30,11 @@ def outcomes(implementation, families=None, seed=SEED, only=""):
     """The checks that apply, one at a time. They have the seeds that `lowsnr verify` gives them."""
     subject = Subject(Local(implementation), "under test")
     for name, check in CHECKS.items():
-        for family in subject.families:
+        for family in [family for family in subject.families if family in check.families]:
             if name.startswith(only) and name.partition(".")[0] in subject.methods and family in (families or [family]):
                 if families:
                     subject.families = list(families)
-                yield _outcome(Run(f"{name}[{family}]", seed, "quick"), check, subject, family)
+                yield _outcome(Run(f"{name}[{family}]", seed, "quick"), check.direct, subject, family)
 
 
 def _outcome(run, check, subject, family):
