@@ -11,8 +11,8 @@ from lowsnr.harness.results import paper_order
 PAGE = Path(__file__).parents[1] / "docs" / "statements.md"
 INTRODUCTION = """# Statements and their checks
 
-Each row is a check that `lowsnr verify` runs, with the verdict that it must reach. `make docs` writes this page from the
-checks themselves, and a test fails if it is stale.
+Each row is a check that `lowsnr verify` runs, with the verdict that it must reach. `make docs` writes this page from
+the checks themselves, and a test fails if it is stale.
 
 - *holds*: the check found no counterexample, or measured the stated rate. This is evidence, not proof.
 - *printed form refuted*: the row states what the paper prints, and the check refutes it. See the [errata](errata.md).
