@@ -23,7 +23,7 @@ LANES = 32  # Kernels work on this many values at once, in loops that compile to
 _options: dict[str, Any] = {"cache": True, "error_model": "numpy", "nogil": True, "fastmath": {"contract"}}
 compiled: Any = numba.njit(**_options)
 # These allocate nothing, so they go without reference counting, which would cost more than their work.
-inlined: Any = numba.njit(**_options, _nrt=False, forceinline=True)
+inlined: Any = numba.njit(**_options | {"_nrt": False, "forceinline": True})
 
 
 def piece(

@@ -17,8 +17,7 @@ from lowsnr.reference.pieces import LANES
 ROWS = 4
 
 
-@intrinsic
-def multiply(_: Any, matrix: Any, top: Any, state: Any, out: Any) -> Any:
+def _multiply(_: Any, matrix: Any, top: Any, state: Any, out: Any) -> Any:
     """out[:] = matrix[top : top + ROWS] @ state, for C-ordered arrays. Rows past the end repeat the last."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -47,3 +46,6 @@ def multiply(_: Any, matrix: Any, top: Any, state: Any, out: Any) -> Any:
                 builder.store(builder.load(total), lanes(out, whole(r), first), align=8)
 
     return types.void(matrix, top, state, out), generate
+
+
+multiply: Any = intrinsic(_multiply)

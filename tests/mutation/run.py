@@ -35,7 +35,8 @@ OPERATORS = [
 ]
 # The test files that each module answers to, likeliest killer first. Leaving others out can only lower the score.
 TESTS = {
-    "prior tilt density pieces": "prior inputs",
+    "prior tilt pieces": "prior inputs",
+    "density": "prior sampler",
     "gibbs products conjugate sampler": "sampler prior",
     "meanfield": "meanfield inputs",
     "spectrum gram designs": "designs meanfield inputs",
