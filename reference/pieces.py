@@ -21,9 +21,10 @@ TERMS = 16
 LANES = 32  # Kernels work on this many values at once, in loops that compile to vector instructions.
 
 _options: dict[str, Any] = {"cache": True, "error_model": "numpy", "nogil": True, "fastmath": {"contract"}}
-compiled: Any = numba.njit(**_options)
+_njit: Any = numba.njit
+compiled = _njit(**_options)
 # These allocate nothing, so they go without reference counting, which would cost more than their work.
-inlined: Any = numba.njit(**_options | {"_nrt": False, "forceinline": True})
+inlined = _njit(**_options, _nrt=False, forceinline=True)
 
 
 def piece(
