@@ -66,6 +66,15 @@ def test_names_the_theorem_that_applies(found, temperature, theorem):
     assert found().theorem.startswith(theorem)
 
 
+@pytest.mark.parametrize(("d0", "spread", "alike"), [(3, 8, True), (3, 10, False), (0.5, 0.9, True), (0.5, 1.1, False)])
+def test_columns_are_alike_within_d0_or_1(d0, spread, alike):
+    gram = np.diag(d0 + np.resize([-1, 1], 100) * np.sqrt(spread) / 10)
+    assert (
+        "norms differ"
+        not in diagnose(Problem.from_statistics(gram, np.zeros(100), PRIORS["ising"]), np.ones(100)).theorem
+    ) == alike
+
+
 def test_account_is_short_and_readable():
     assert str(account(designs.anova(100))).splitlines() == [
         "Assumption 2.1, high temperature   certified: 0.5 <= |A|_4 <= 0.5",

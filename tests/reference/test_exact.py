@@ -149,6 +149,31 @@ def test_atoms_on_no_lattice_get_esseens_bound():
     assert_same_law(lowrank.law(problem, q, 1e-12), enumerated(problem, q), 0.01, 1e-10)
 
 
+def test_a_lattice_is_recognised_through_rounding():
+    problem, q = low_rank(9, "ising", [0.4]), np.resize([0.1, 0.3, -0.7], 9)
+    assert_same_law(lowrank.law(problem, q, 1e-12), enumerated(problem, q), 1e-11)
+
+
+def test_a_revival_long_after_the_decay_is_found():
+    """Under the prior alone, the sum is a binomial blurred by a normal."""
+    p, prior = 400, Prior.mixture([(1, Prior.normal(-1, 0.02)), (1, Prior.normal(1, 0.02))])
+    law, x = (
+        projection(Problem.from_statistics(LowRank(0, np.empty((p, 0)), []), np.zeros(p), prior), np.ones(p)),
+        [0.5, 3.4],
+    )
+    expected = stats.norm.cdf(np.subtract.outer(x, np.arange(-p, p + 1, 2)), scale=0.4) @ stats.binom.pmf(
+        range(p + 1), p, 0.5
+    )
+    np.testing.assert_allclose(law.cdf(x), expected, atol=law.error)
+    assert law.error < 1e-7
+
+
+def test_the_first_routes_failure_sets_the_kind_of_error():
+    vector = np.full(5000, 5000**-0.5)
+    with pytest.raises(NotConverged, match=r"too strong.*dense integral is too large"):
+        projection(Problem.from_statistics(LowRank(1, vector, [0.99]), 0 * vector, spiked(Prior.normal(0, 9))), vector)
+
+
 def test_rank_three_matches_enumeration():
     problem = low_rank(9, "ising", [0.3, 0.2, -0.4])
     assert_same_law(lowrank.law(problem, np.ones(9), 1e-9), enumerated(problem, np.ones(9)), 1e-8)

@@ -1,5 +1,6 @@
 """The inputs that people have, the mistakes that they make, and the size limits."""
 
+import dataclasses
 import pickle
 import subprocess
 import sys
@@ -106,6 +107,7 @@ def test_results_describe_themselves_and_can_be_pickled():
     }
     for text, result in shown.items():
         assert text in repr(result) == repr(pickle.loads(pickle.dumps(result)))
+        assert not dataclasses.is_dataclass(result) or result.__dataclass_params__.frozen
     assert pickle.loads(pickle.dumps(fit)).elbo == fit.elbo
 
 

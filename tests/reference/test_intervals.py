@@ -156,7 +156,7 @@ def test_formulas_are_those_of_section_4():
         found = credible_interval(problem, 3 * q, 0.8, method)
         assert (found.low, found.high) == pytest.approx(stats.norm.interval(0.8, 3 * centre, 3 * math.sqrt(variance)))
         assert (found.method, found.level, math.isnan(found.error)) == (method, 0.8, True)
-    with pytest.raises(ValueError, match="lambda_p upsilon_p < 1"):
+    with pytest.raises(ValueError, match="lambda_p upsilon_p < 1, got -1;"):
         credible_interval(designs.planted(8, 2, 2).problem(PRIORS["ising"], np.zeros(8)), np.ones(8), method="clt")
 
 
@@ -171,6 +171,11 @@ def test_an_atom_at_an_end_is_inside(method):
     for order in (q, q[::-1]):
         assert 0 < sum(order * 0.1) - found.low < 1e-13
         assert 0 < found.high - sum(order * 0.7) < 1e-13
+
+
+def test_whole_numbers_stay_whole():
+    found = credible_interval(Problem.from_statistics(np.eye(9), np.zeros(9), PRIORS["ising"]), np.ones(9))
+    assert (found.low, found.high) == (-5, 5)
 
 
 @pytest.mark.parametrize("scale", [1e-140, -3, 1e140])
