@@ -67,8 +67,8 @@ def test_an_unrelated_run_imports_nothing_heavy(project, pytester):
 
 def test_one_line_adds_the_checks(project):
     done = project("lowsnr_implementation = mine")
-    done.assert_outcomes(passed=2, failed=2, skipped=109)
-    done.stdout.fnmatch_lines(["*replay: lowsnr verify*--implementation=mine", "lowsnr: 3 checks ran, 109 skipped*"])
+    done.assert_outcomes(passed=2, failed=2, skipped=104)
+    done.stdout.fnmatch_lines(["*replay: lowsnr verify*--implementation=mine", "lowsnr: 3 checks ran, 104 skipped*"])
 
 
 def test_a_run_of_one_file_is_left_alone(project):

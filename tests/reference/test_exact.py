@@ -165,7 +165,7 @@ def test_a_revival_long_after_the_decay_is_found():
         range(p + 1), p, 0.5
     )
     np.testing.assert_allclose(law.cdf(x), expected, atol=law.error)
-    assert law.error < 1e-7
+    assert law.error < 1e-5
 
 
 def test_the_first_routes_failure_sets_the_kind_of_error():

@@ -156,7 +156,7 @@ def test_formulas_are_those_of_section_4():
         found = credible_interval(problem, 3 * q, 0.8, method)
         assert (found.low, found.high) == pytest.approx(stats.norm.interval(0.8, 3 * centre, 3 * math.sqrt(variance)))
         assert (found.method, found.level, math.isnan(found.error)) == (method, 0.8, True)
-    with pytest.raises(ValueError, match="lambda_p upsilon_p < 1, got -1;"):
+    with pytest.raises(ValueError, match="lambda_p upsilon_p < 1, got 2;"):
         credible_interval(designs.planted(8, 2, 2).problem(PRIORS["ising"], np.zeros(8)), np.ones(8), method="clt")
 
 
