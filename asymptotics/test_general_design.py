@@ -10,8 +10,7 @@ from lowsnr.asymptotics.estimator import estimator, limit_given, rescaled, subst
 from lowsnr.asymptotics.pairs import paired
 from lowsnr.asymptotics.series import DENSE, FRESH_DATA, LOW_RANK, check_rate
 from lowsnr.asymptotics.setting import Setting
-from lowsnr.harness.claims import claim, record, require
-from lowsnr.harness.rates import MARGIN
+from lowsnr.harness.claims import claim, record
 from lowsnr.reference import Law
 
 ANOVA = Setting(design="anova", truth="spike-normal")
@@ -45,8 +44,7 @@ def test_upsilon_converges():
 @claim("theorem-3.4a")
 def test_rate_is_attained():
     """Under a lattice prior the KS distance falls as p^-1/2, and no faster."""
-    rate = check_rate(posterior.posterior, replace(PLANTED, prior="ising", eigenvalue=0.5), LOW_RANK)
-    require(rate.low >= -MARGIN, f"the distance may fall faster than the bound: {rate.reason}")
+    check_rate(posterior.posterior, replace(PLANTED, prior="ising", eigenvalue=0.5), LOW_RANK, sharp=True)
 
 
 @claim("theorem-3.4a", "control")

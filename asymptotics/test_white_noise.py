@@ -7,8 +7,7 @@ from lowsnr.asymptotics import posterior
 from lowsnr.asymptotics.estimator import bias, estimator, limit_given
 from lowsnr.asymptotics.series import DENSE, FRESH_DATA, check_rate
 from lowsnr.asymptotics.setting import Setting
-from lowsnr.harness.claims import claim, require
-from lowsnr.harness.rates import MARGIN
+from lowsnr.harness.claims import claim
 from lowsnr.reference import Law
 
 WHITE = Setting(design="white-noise", n="4*p^2", truth="spike-normal", data_sets=128)
@@ -60,8 +59,7 @@ def test_too_few_rows():
 @claim("remark-3.1")
 def test_rate_is_attained():
     """Under a skewed prior the KS distance falls at the stated rate, p^-1/2 at n = 4 p^2, and no faster."""
-    rate = check_rate(posterior.posterior, SKEWED, ((16, 64, 256, 1024), (32, 128, 512, 2048)))
-    require(rate.high >= -MARGIN, f"the distance falls faster than the bound: {rate.reason}")
+    check_rate(posterior.posterior, SKEWED, ((16, 64, 256, 1024), (32, 128, 512, 2048)), sharp=True)
 
 
 @claim("theorem-3.1b")

@@ -33,16 +33,20 @@ class Rate:
     """How much of it, on each side, is from the spread between replicates."""
     evidence: dict[str, Any]
 
-    def conclude(self) -> "Rate":
+    def conclude(self) -> None:
         """Ends the running check with this verdict, or returns if the rate holds."""
         record(**self.evidence)
         if self.verdict != "holds":
             raise (Refuted if self.verdict == "refuted" else Inconclusive)(self.reason)
-        return self
 
 
-def judge_rate(sizes: Sequence[float] | np.ndarray, distances: PerSize, errors: PerSize, bounds: PerSize) -> Rate:
-    """Each of the last three has, for each size, a number or a list of replicates."""
+def judge_rate(
+    sizes: Sequence[float] | np.ndarray, distances: PerSize, errors: PerSize, bounds: PerSize, *, sharp: bool = False
+) -> Rate:
+    """For each size, distances, errors and bounds have a number or a list of replicates.
+
+    A `sharp` rate holds only if the distance falls no faster than the bound, either.
+    """
     mean, error, bound = (np.array([np.mean(row) for row in rows]) for rows in (distances, errors, bounds))
     if not np.isfinite([mean, error, bound]).all() or min(mean.min(), error.min()) < 0 or bound.min() <= 0:
         raise ValueError(f"a rate needs finite distances, errors and positive bounds, got {mean}, {error}, {bound}")
@@ -61,7 +65,10 @@ def judge_rate(sizes: Sequence[float] | np.ndarray, distances: PerSize, errors: 
         high = float(np.nan_to_num(ends.max(axis=0).sum() + sampling, nan=np.inf, neginf=-np.inf, posinf=np.inf))
     slope, stated = float(weights @ np.log(np.maximum(mean, 1e-300))), float(weights @ np.log(bound))
 
-    verdict = "holds" if high <= MARGIN else "refuted" if low > MARGIN else "inconclusive"
+    least = -MARGIN if sharp else -np.inf
+    verdict = (
+        "holds" if least <= low and high <= MARGIN else "refuted" if low > MARGIN or high < least else "inconclusive"
+    )
     reason = f"the slope of log(distance / bound) lies in [{low:.2f}, {high:.2f}], against a margin of {MARGIN}"
     if len(set(x)) < MIN_SIZES or np.ptp(x) < np.log(MIN_RANGE) - 1e-9:
         verdict, reason = "inconclusive", f"a rate needs {MIN_SIZES} sizes over a {MIN_RANGE}-fold range"
@@ -77,7 +84,3 @@ def judge_rate(sizes: Sequence[float] | np.ndarray, distances: PerSize, errors: 
         "excess_slope": [low, high],
     }
     return Rate(verdict, reason, low, high, float(sampling), evidence)
-
-
-def assert_rate(sizes: Sequence[float] | np.ndarray, distances: PerSize, errors: PerSize, bounds: PerSize) -> Rate:
-    return judge_rate(sizes, distances, errors, bounds).conclude()

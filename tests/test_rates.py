@@ -18,6 +18,17 @@ def test_an_exact_power_law_is_judged_by_its_exponent(slope, stated, constant):
         assert rate.verdict == ("holds" if slope - stated < MARGIN else "refuted")
 
 
+@pytest.mark.parametrize(
+    ("slope", "error", "verdict"),
+    [(-0.5, 0, "holds"), (-1, 0, "refuted"), (0, 0, "refuted"), (-0.6, 0.2, "inconclusive")],
+)
+def test_a_sharp_rate_is_bounded_on_both_sides(slope, error, verdict):
+    assert (
+        judge_rate(SIZES, SIZES ** float(slope), error * SIZES ** float(slope), SIZES**-0.5, sharp=True).verdict
+        == verdict
+    )
+
+
 def test_a_distance_under_its_error_is_only_an_upper_bound():
     floor, bound = np.full(4, 1e-3), SIZES**-0.5
     assert judge_rate(SIZES, floor, 2 * floor, bound).verdict == "inconclusive"

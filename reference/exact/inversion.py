@@ -84,7 +84,8 @@ class _Modulus:
 
 def invert(problem: Problem, centre: Centre, q: Array, engine: Engine, tolerance: float, method: str) -> Law:
     variance, reach = _extent(problem, centre, q)
-    origin, modulus = float(q @ centre.m), _Modulus(centre, q, variance)
+    one_mode = problem.temperature < 1  # If not, the centre says little about phi: another mode may be far narrower.
+    origin, modulus = float(q @ centre.m), _Modulus(centre, q, variance if one_mode else variance / 8)
     atom_mass, span = _atoms(centre, q)
     lattice = atom_mass > tolerance / 10 and reach / span < MAX_LATTICE / 2
     smoothed = atom_mass > tolerance / 10 and not lattice
@@ -94,7 +95,7 @@ def invert(problem: Problem, centre: Centre, q: Array, engine: Engine, tolerance
     step = math.pi / reach
 
     atom_terms = np.arange(points // 2 if math.isfinite(span) else 0)
-    atom_terms, error = _needed(atom_terms, modulus((atom_terms + 0.5) * step)[1], tolerance)
+    atom_terms, error = _needed(atom_terms, np.maximum(modulus((atom_terms + 0.5) * step)[1], not one_mode), tolerance)
     terms = np.arange(0)
     if not (lattice and centre.prior.discrete_only):
         terms, omitted = _continuous_terms(modulus, step, lattice, smoothed, tolerance, variance)
@@ -116,6 +117,8 @@ def invert(problem: Problem, centre: Centre, q: Array, engine: Engine, tolerance
     if lattice:
         whole, anchor = whole - atomic, float(q.sum() * centre.prior.atoms[0])
         atoms, masses = _lattice(anchor, origin, span, points, atom_terms, atom_values, mass[0].real)
+    if not one_mode:
+        error += 2 * float((np.abs(whole) / (t * reach))[-(len(t) // 4) :].sum())
     continuous = GilPelaez(1 - masses.sum(), origin, reach, t, whole) if len(t) else None
     return Law(origin + first, max(second - first**2, 0.0), error, method, log_z, continuous, atoms, masses)
 

@@ -93,7 +93,8 @@ class _Integral:
     def transform(self, q: Array, tolerance: float, t: Array, atoms_only: Array) -> Transform:
         field_sd, narrowing = np.abs(self.columns) @ self.ranges / 8, 1 / (1 - self.strengths.min(initial=0))
         direct = self.centre.too_large_for_series(q, t, field_sd, narrowing, tolerance / 100)
-        direct |= atoms_only.any() & (q != 0)
+        # A second mode can lie beyond the reach of any series about the first.
+        direct |= (atoms_only.any() & (q != 0)) | (self.temperature >= 1)
         on_grid = partial(
             self._on_grid, self.series(q, np.flatnonzero(~direct)), np.flatnonzero(direct), q, t, atoms_only
         )

@@ -98,7 +98,7 @@ def main():
     population = mutants(args.seed)
     chosen = [prepared(*mutant) for mutant in population[: args.sample]]
     known = args.log.read_text().splitlines() if args.log.exists() else []
-    harmless = Path(__file__).with_name("harmless.txt").read_text().splitlines()
+    harmless = Path(__file__).with_name("harmless.txt").read_text().splitlines()  # Its comments match no mutant.
 
     def outcome(mutant):
         path, mutated, name = mutant

@@ -143,6 +143,27 @@ def test_low_rank_integral_matches_the_curie_weiss_sum(p, strength, field):
     assert law.mean == pytest.approx(masses @ sums / np.sqrt(p), abs=1e-8)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_error_is_honest_at_low_temperature(seed):
+    """Random fields make the two modes unlike. The masses come from multiplying out the generating function."""
+    p, rng = 128, np.random.default_rng(seed)
+    problem = designs.planted(p, 4.0, 4.0).simulate(PRIORS["ising"], np.zeros(p), rng)
+    logs, sums = np.zeros(1), np.arange(-p, p + 1, 2.0)
+    for c in problem.field:
+        logs = np.logaddexp(np.r_[logs - c, -np.inf], np.r_[-np.inf, logs + c])
+    law = projection(problem, np.ones(p), 1e-6)
+    assert np.abs(law.cdf(sums) - special.softmax(logs + 2 * sums**2 / (p - 1)).cumsum()).max() <= law.error < 1e-6
+
+
+def test_two_continuous_modes_match_quadrature():
+    prior = Prior.mixture([(1, Prior.normal(-1, 0.3, -3, 3)), (1, Prior.normal(1, 0.3, -3, 3))])
+    problem, q = low_rank(3, prior, [1.2]), np.array([1, -0.5, 0.7])
+    found, expected = lowrank.law(problem, q, 1e-6), quadrature.law(problem, q)
+    probes = np.linspace(-2, 2, 9)
+    assert problem.temperature > 1
+    assert np.abs(found.cdf(probes) - expected.cdf(probes)).max() <= found.error + expected.error < 1e-4
+
+
 def test_atoms_on_no_lattice_get_esseens_bound():
     problem = Problem.from_statistics(LowRank(1, designs.flat(18), [0.3]), np.full(18, 0.1), PRIORS["ising"])
     q = np.sqrt(np.arange(2, 20))
@@ -184,6 +205,22 @@ def test_series_and_direct_product_agree(monkeypatch):
     series = projection(problem, q)
     monkeypatch.setattr(lowrank.Centre, "too_large_for_series", lambda _, q, *__: np.isfinite(q))
     assert_same_law(series, projection(problem, q), 1e-10)
+
+
+def test_a_series_that_is_too_short_shows_in_the_error(monkeypatch):
+    problem, q = low_rank(12, "uniform", [0.3]), np.ones(12)
+    expected = projection(problem, q)
+    monkeypatch.setattr(lowrank.Centre, "too_large_for_series", lambda _, q, *__: ~np.isfinite(q))
+    monkeypatch.setattr(lowrank.Centre, "of", lambda problem, base, _, of=lowrank.Centre.of: of(problem, base, 6))
+    found = lowrank.law(problem, q, 1e-5)
+    assert 1e-6 < found.distance(expected) < found.error
+
+
+def test_pieces_of_unlike_width_are_all_resolved():
+    prior = Prior.mixture([(1, Prior.uniform(-4, 4)), (1, Prior.uniform(3.9, 4)), (1, Prior.uniform(-4, -3.9))])
+    problem = Problem.from_statistics(LowRank(0, np.empty((1, 0)), []), [0], prior)
+    law = lowrank.law(problem, np.ones(1), 1e-12)
+    assert np.abs(law.cdf([-3.95, 0, 2]) - [(0.5 + 0.05 / 8) / 3, 0.5, 1.75 / 3]).max() <= law.error < 0.01
 
 
 def test_narrow_modes_are_resolved():

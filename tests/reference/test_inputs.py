@@ -83,6 +83,10 @@ def test_a_problem_outlives_changes_to_its_small_inputs():
         np.testing.assert_allclose(mean_field(problem).mean, mean_field(PROBLEM).mean)
 
 
+def test_an_integer_q_is_that_coordinate():
+    np.testing.assert_array_equal([PROBLEM.direction(k) for k in (0, np.int64(1), -1)], np.eye(3))
+
+
 def test_wide_sparse_design_and_float32_gram():
     wide = mean_field(Problem.from_data(sparse.csc_array(X.T), Q, PRIOR)).mean
     np.testing.assert_allclose(wide, mean_field(Problem.from_data(X.T, Q, PRIOR)).mean)
@@ -99,6 +103,7 @@ def test_results_describe_themselves_and_can_be_pickled():
         "level=0.95, method='sampler', error=0.00": interval,
         "Law(mean=": projection(PROBLEM, Q),
         "Limits(upsilon=0.24918": limits(PRIOR, PRIOR, 1, 0.5),
+        "Prior(Uniform(weight=1.0": PRIOR,
         "Tilt(mean=": PRIOR.tilt(1, [0.5]),
         "Assumption 2.1": diagnose(PROBLEM, Q),
         "Prior(Density(weight=1.0, low=0.0, high=1.0))": Prior.from_scipy(stats.beta(2, 2)),
@@ -108,6 +113,7 @@ def test_results_describe_themselves_and_can_be_pickled():
     for text, result in shown.items():
         assert text in repr(result) == repr(pickle.loads(pickle.dumps(result)))
         assert not dataclasses.is_dataclass(result) or result.__dataclass_params__.frozen
+    assert len(set(Prior.mixture([(1, PRIOR), (1, Prior.normal()), (1, Prior.discrete(0))]).components)) == 3
     assert pickle.loads(pickle.dumps(fit)).elbo == fit.elbo
 
 
@@ -139,6 +145,7 @@ MISTAKES = [
     ),
     (lambda: Problem.from_data(X, Y, PRIOR, sigma2=0), "sigma2 must be a finite number greater than 0, got 0"),
     (lambda: Problem.from_data(X, Y, PRIOR, sigma2="1"), "sigma2 must be .* got '1'"),
+    (lambda: Problem.from_data(X, Y, PRIOR, gamma=0), "gamma must be .* greater than 0, got 0"),
     (lambda: Problem.from_data(X, Y, PRIOR, gamma=np.nan), "gamma must be .* got nan"),
     (
         lambda: Problem.from_data(X, Y, Prior.discrete([2, 2])),

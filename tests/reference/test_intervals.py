@@ -122,6 +122,7 @@ def test_sampler_error_is_four_and_a_half_standard_errors():
     )
     uneven = np.arange(100) < 100 * np.resize([0, 0.06], 32)[None, :, None]
     assert _tail_error(uneven, uneven, 0.04) == pytest.approx(0.01 + 4.5 * stats.sem(np.resize([0, 0.06], 32)))
+    assert _tail_error(uneven, uneven | True, 0.02) == pytest.approx(0.01 + 4.5 * stats.sem(np.resize([0, 0.06], 32)))
     assert _tail_error(spread & False, spread | True, 0.025) == 0
 
 

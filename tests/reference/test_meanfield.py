@@ -73,6 +73,21 @@ def test_uniqueness_is_certified_just_above_the_critical_temperature():
     assert mean_field(Problem.from_statistics([[9, 8.9], [8.9, 9]], [1, 2], PRIORS["uniform"])).unique
 
 
+def test_residual_is_relative_to_the_priors_scale():
+    tiny = Prior.uniform(-1e-6, 1e-6)
+    problem = Problem.from_statistics(LowRank(1e12, designs.flat(9), [8e11]), np.full(9, 1e6), tiny)
+    fit = mean_field(problem, tolerance=1e-4)
+    expected = residual(problem.gram, problem.field, tiny, fit.mean) / (fit.mean.max() + np.sqrt(fit.variance.max()))
+    assert fit.residual == pytest.approx(expected, rel=1e-6)
+    assert mean_field(Problem.from_statistics(np.eye(2), [0, 0], tiny)).residual >= 0
+
+
+def test_newton_steps_take_a_column_of_zeros():
+    X = np.array([[3.0, 3.1, 0], [2, 1.9, 0], [1, 1.2, 0]])
+    fit = mean_field(Problem.from_data(X, [1, 2, 0], PRIORS["normal"]))
+    np.testing.assert_allclose(fit.mean, np.linalg.solve(X.T @ X + np.eye(3) / 0.64, X.T @ [1, 2, 0] + 0.3 / 0.64))
+
+
 def test_failure_raises_with_a_remedy():
     problem = Problem.from_statistics(LowRank(1, designs.flat(9), [0.8]), np.ones(9), PRIORS["ising"])
     with pytest.raises(NotConverged, match=r"residual of \(2.7\) is .* after 2 iterations.*raise max_iterations"):

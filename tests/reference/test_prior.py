@@ -169,6 +169,11 @@ def test_draws_follow_the_tilt(name, d, theta):
     assert abs(np.mean(draws**3) - third) <= 6 * np.std(draws**3) / np.sqrt(n) + 4 * rare
 
 
+def test_draws_follow_a_scipy_law_within_its_pieces():
+    law = stats.loguniform(0.3, 1)
+    assert stats.kstest(Prior.from_scipy(law).draw(400_000, 0), law.cdf).pvalue > 1e-4
+
+
 def test_draws_keep_each_tilt_in_its_place():
     d, theta = np.array([[1e8], [4e8]]), np.array([1e7, -3e7, 2e7])
     np.testing.assert_allclose(Prior.uniform().draw((2, 3), 0, d, theta), theta / d, atol=1e-3)

@@ -73,6 +73,14 @@ def test_collinear_columns_mix(prior):
     assert effective_size(draws).min() > 1_000
 
 
+def test_the_watched_direction_is_the_slowest():
+    rng, p = np.random.default_rng(0), 200
+    d, slow = rng.uniform(1, 9, p), rng.choice([-1, 1], p) / np.sqrt(p)
+    problem = Problem.from_statistics(LowRank(d, np.sqrt(d) * slow, [0.8]), np.zeros(p), Prior.normal(0, 99))
+    watched = Chains(problem, rng).slowest / np.sqrt(d)
+    assert abs(watched @ slow) / np.linalg.norm(watched) > 0.999
+
+
 def test_first_draws_are_already_warm():
     """One draw from each chain, where the starts are far out along a slow direction."""
     p = 400
