@@ -32,7 +32,9 @@ class _Integral:
         if problem.temperature >= 1:
             raise NotConverged("the dense integral needs high temperature, where the posterior has one mode")
         scale = 1 / np.sqrt(problem.d + 1 / problem.prior.variance)
-        least = extremes(lambda v: scale * problem.coupling(scale * v), problem.p, 3e-3).low
+        least = extremes(
+            lambda v: scale * problem.coupling(scale * v), problem.p, 3e-3 if problem.p > 256 else 1e-9
+        ).low
         self.centre = Centre.of(problem, problem.d + (1e-12 - 1.03 * least) / scale**2, ORDER)
         try:
             root = cholesky(np.diag(self.centre.base) - np.asarray(problem.gram), lower=True, check_finite=False)

@@ -44,7 +44,7 @@ TESTS = {
     "constants": "constants inputs",
     "diagnostics": "diagnostics",
     "intervals response": "intervals inputs",
-    "__init__ law enumeration quadrature centre inversion lowrank dense": "exact",
+    "__init__ law enumeration quadrature centre inversion lowrank dense": "exact inputs",
 }
 SHARED_KERNELS = ("pieces", "products", "tilt", "gibbs")
 

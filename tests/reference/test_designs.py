@@ -100,4 +100,5 @@ def test_krylov_methods_agree_with_lapack(p):
     w, solved = respond(lambda x: x @ matrix, variance, rows, 1e-12)
     np.testing.assert_allclose(w.T, np.linalg.solve(np.eye(p) - matrix * variance, rows.T), atol=1e-9)
     assert solved
+    np.testing.assert_allclose(respond(lambda x: x @ matrix, variance, rows[0], 1e-12)[0], w[0], atol=1e-12)
     assert not respond(lambda x: 3 * x, np.ones(p), rows, 1e-12)[1]

@@ -221,7 +221,8 @@ from lowsnr.reference import *
 ising, uniform = Prior.discrete([-1, 1]), Prior.uniform()
 wide = Problem.from_data(np.ones((3, 200_000)) / 1e3, np.ones(3), uniform)
 small = Problem.from_statistics(np.eye(40), np.ones(40), ising)
-mean_field(wide), sample(small, 1)
+cold = LowRank(9, np.kron(np.eye(4), np.ones((100, 1))) / 10, [3] * 4)
+mean_field(wide), sample(small, 1), projection(designs.anova(64).problem(ising, np.zeros(64)), 0)
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**28,) * 2)
 for request in (
@@ -229,6 +230,7 @@ for request in (
     lambda: mean_field(small).sample(10**9),
     lambda: np.asarray(wide.gram),
     lambda: states(small),
+    lambda: projection(Problem.from_statistics(cold, np.zeros(400), ising), np.ones(400)),
     lambda: moments(small),
     lambda: moments(wide),
     lambda: designs.white_noise(10**5, 10**9),
