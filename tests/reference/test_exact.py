@@ -258,6 +258,7 @@ def test_control_variates_have_mean_zero():
     integral = dense._Integral(problem)
     controls = integral.controls(np.linspace(-1, 2, 6), rng.standard_normal((400_000, 6)) @ integral.root)
     assert np.all(controls[:, 0] == 1)
+    assert stats.kurtosis(controls[:, 1:]).max() < 2e4, "too heavy a tail for a polynomial of degree 4"
     assert np.all(np.abs(controls[:, 1:].mean(axis=0)) < 4.5 * stats.sem(controls[:, 1:]))
 
 

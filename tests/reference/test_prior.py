@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 from support import PRIORS, spiked
 
 from lowsnr.reference import Prior, pieces
@@ -170,8 +170,17 @@ def test_draws_follow_the_tilt(name, d, theta):
 
 
 def test_draws_follow_a_scipy_law_within_its_pieces():
-    law = stats.loguniform(0.3, 1)
-    assert stats.kstest(Prior.from_scipy(law).draw(400_000, 0), law.cdf).pvalue > 1e-4
+    """This log density is convex, so all its shape is in the remainder of one piece."""
+
+    class Bowl(stats.rv_continuous):
+        def _pdf(self, z):
+            return np.exp(0.81 * z * z) * 0.9 / np.sqrt(np.pi) / special.erfi(0.9)
+
+        def _cdf(self, z):
+            return (1 + special.erfi(0.9 * z) / special.erfi(0.9)) / 2
+
+    law = Bowl(a=-1, b=1)()
+    assert stats.kstest(Prior.from_scipy(law).draw(50_000, 0), law.cdf).pvalue > 1e-4
 
 
 def test_draws_keep_each_tilt_in_its_place():
