@@ -22,6 +22,7 @@ docs: .venv/test.stamp
 benchmark:
 	test -d .peers/python || $(PYTHON) -m venv .peers/python
 	.peers/python/bin/pip install --quiet --editable ".[test,benchmark]"
+	.peers/python/bin/pip install --quiet --no-warn-conflicts viprs==0.1.5  # It needs an older zarr than nutpie asks for.
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .peers/python/bin/pytest -p pytest_benchmark.plugin -m slow --benchmark-enable \
 		--benchmark-quiet $(addprefix tests/benchmarks/test_,sample.py mean_field.py functions.py)
 

@@ -9,7 +9,8 @@ from scipy.linalg.blas import dsymv
 
 from lowsnr.reference.errors import limit_size
 from lowsnr.reference.inputs import Array, finite, kept, real
-from lowsnr.reference.pieces import compiled
+from lowsnr.reference.pieces import LANES, compiled
+from lowsnr.reference.products import WIDE, times_rows
 
 CACHED = 2**17  # Numbers that stay in cache between two passes over them.
 
@@ -49,6 +50,8 @@ class Dense:
         """Sigma times each row."""
         if rows.size == len(self.d):
             return dsymv(1.0, self.matrix.T, rows.ravel()).reshape(rows.shape)
+        if WIDE and rows.dtype == float and rows.ndim == 2 and min(rows.shape) >= 8 * LANES:
+            return times_rows(self.matrix, np.require(rows, None, ["C", "W"]))
         return rows @ self.matrix
 
     def squares(self, weights: Array) -> Array:

@@ -7,14 +7,18 @@ is written in LLVM's vector types, which it lowers for any processor.
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from lowsnr.reference.pieces import LANES
+from lowsnr.reference.inputs import Array
+from lowsnr.reference.pieces import LANES, compiled
 
 ROWS = 4
+WIDE = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]  # Whether registers hold all the sums.
 
 
 def _multiply(_: Any, matrix: Any, top: Any, state: Any, out: Any) -> Any:
@@ -23,7 +27,7 @@ def _multiply(_: Any, matrix: Any, top: Any, state: Any, out: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         matrix, state, out = (context.make_array(signature.args[k])(context, builder, args[k]) for k in (0, 2, 3))
         p = builder.extract_value(matrix.shape, 0)
-        width = LANES if "+avx512f" in context.codegen().magic_tuple()[2] else 8  # What the registers hold.
+        width = LANES if WIDE else 8
         vector, whole, last = ir.VectorType(ir.DoubleType(), width), p.type, builder.sub(p, p.type(1))
 
         def lanes(array: Any, row: Any, first: int) -> Any:
@@ -49,3 +53,21 @@ def _multiply(_: Any, matrix: Any, top: Any, state: Any, out: Any) -> Any:
 
 
 multiply: Any = intrinsic(_multiply)
+
+
+@compiled
+def times_rows(matrix: Array, rows: Array) -> Array:
+    """rows @ matrix for a symmetric matrix, LANES rows at a time."""
+    p, out = len(matrix), np.empty_like(rows)
+    state, product = np.zeros((p, LANES)), np.empty((ROWS, LANES))
+    for first in range(0, len(rows), LANES):
+        count = min(LANES, len(rows) - first)
+        for j in range(p):
+            for c in range(count):
+                state[j, c] = rows[first + c, j]
+        for top in range(0, p, ROWS):
+            multiply(matrix, top, state, product)
+            for c in range(count):
+                for r in range(min(ROWS, p - top)):
+                    out[first + c, top + r] = product[r, c]
+    return out

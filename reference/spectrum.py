@@ -23,7 +23,7 @@ class Extremes(NamedTuple):
 
 def extremes(times: Operator, p: int, tolerance: float = 1e-6, steps: int = 120) -> Extremes:
     """The least and greatest eigenvalues by Lanczos, each moved outward by the residual that is left."""
-    basis = np.empty((min(steps, p, max(2**27 // p, 12)), p))
+    basis = np.empty((min(steps, p, max(2**24 // p, 12)), p))
     diagonal, off = np.empty((2, len(basis)))
     vector = np.random.default_rng(0).standard_normal(p)
     length = float(np.linalg.norm(vector))

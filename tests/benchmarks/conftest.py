@@ -30,6 +30,10 @@ def _pace(entry):
     return (entry["units"] or 1) / entry["seconds"]
 
 
+def _duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1e3 * seconds:.3g} ms"
+
+
 def pytest_terminal_summary(terminalreporter):
     if not _entries:
         return
@@ -39,7 +43,7 @@ def pytest_terminal_summary(terminalreporter):
         entries = list(group)
         ours = next((entry for entry in entries if entry["who"] == "lowsnr"), entries[0])
         for entry in entries:
-            result = f"{_pace(entry):,.0f} /s" if entry["units"] else f"{1e3 * entry['seconds']:,.3f} ms"
+            result = f"{_pace(entry):,.0f} /s" if entry["units"] else _duration(entry["seconds"])
             ratio = "" if entry is ours or ours["who"] != "lowsnr" else f"{_pace(ours) / _pace(entry):,.1f}"
             if entry["target"] and entry is not ours:
                 met = _pace(ours) / _pace(entry) >= entry["target"]

@@ -109,7 +109,9 @@ def test_limits(race, d0):
     assert 0 < found.varsigma2 < found.tau2
 
 
-@pytest.mark.parametrize("arguments", ["--help", *slow("verify --workers 2", "verify --workers 2, first run")])
+@pytest.mark.parametrize(
+    "arguments", ["--help", *slow("--help", "verify --workers 2", "verify --workers 2, first run")]
+)
 def test_command(race, arguments, tmp_path, monkeypatch):
     if arguments.endswith("first run"):
         monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))

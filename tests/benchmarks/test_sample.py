@@ -35,7 +35,9 @@ def test_sample(race, p, n, draws, family, who, target):
         need("Rscript")
     run = (ours if who == "lowsnr" else getattr(rivals, who))(data, draws)
     set_up = time.perf_counter() - started
-    found, entry = race(f"`sample`, {family}, p = {p:,}", who, run, 3 if p == 100 or who == "lowsnr" else 1, target)
+    found, entry = race(
+        f"`sample`, {family}, p = {p:,}", who, run, 3 if p == 100 or who in ("lowsnr", "plain_gibbs") else 1, target
+    )
     if isinstance(found, tuple):
         found, entry["seconds"] = found
     found = found[:, :100].astype(float)

@@ -37,7 +37,8 @@ OPERATORS = [
 TESTS = {
     "prior tilt pieces": "prior inputs",
     "density": "prior sampler",
-    "gibbs products conjugate sampler": "sampler prior",
+    "gibbs conjugate sampler": "sampler prior",
+    "products": "sampler designs",
     "meanfield": "meanfield inputs",
     "spectrum gram designs": "designs meanfield inputs",
     "inputs errors problem": "inputs meanfield",

@@ -75,6 +75,12 @@ def test_both_forms_of_a_gram_agree_with_the_matrix(p):
         assert 1 - 1e-12 < excess.min() <= excess.max() < (1 + 1e-12 if p < 4096 else 1.4)
 
 
+def test_many_rows_times_a_dense_gram():
+    rng = np.random.default_rng(0)
+    matrix, rows = np.cov(rng.normal(size=(259, 9))), rng.normal(size=(270, 259))
+    np.testing.assert_allclose(Dense(matrix).times(rows), rows @ matrix, atol=1e-12)
+
+
 def test_lanczos_converges_at_both_ends():
     values = np.r_[-5, np.linspace(0, 1, 400)]
     for sign in (1, -1):
