@@ -11,6 +11,11 @@ from lowsnr.harness.claims import claim
 SKEWED = Setting(design="planted", eigenvalue=-0.8, prior="skewed", truth="one-sided")
 
 
+def tightened(measure):
+    """The experiment, held to a bound that is smaller by sqrt(p)."""
+    return lambda setting, rng: replace(found := measure(setting, rng), bound=found.bound * setting.p**-0.5)
+
+
 @claim("lemma-2.2")
 def test_divergence_is_small():
     """KL(mean field | posterior) / p tends to 0, and as fast as alpha_p."""
@@ -20,12 +25,7 @@ def test_divergence_is_small():
 @claim("lemma-2.2", "control")
 def test_divergence_vanishes():
     """The KL divergence itself tends to 0, as p^-1/2."""
-
-    def measure(setting, rng):
-        found = posterior.divergence(setting, rng)
-        return replace(found, bound=found.bound * setting.p**-0.5)
-
-    check_rate(measure, SKEWED, LOW_RANK, "KL divergence / p")
+    check_rate(tightened(posterior.divergence), SKEWED, LOW_RANK, "KL divergence / p")
 
 
 @claim("proposition-2.4")
@@ -37,12 +37,7 @@ def test_gap_to_the_bayes_estimate():
 @claim("proposition-2.4", "control")
 def test_gap_is_of_order_alpha():
     """|delta - q'u| falls as alpha_p, without the factor sqrt(p)."""
-
-    def measure(setting, rng):
-        found = posterior.regret(setting, rng)
-        return replace(found, bound=found.bound * setting.p**-0.5)
-
-    check_rate(measure, SKEWED, LOW_RANK, "|delta - q'u|")
+    check_rate(tightened(posterior.regret), SKEWED, LOW_RANK, "|delta - q'u|")
 
 
 @claim("remark-2.4")
