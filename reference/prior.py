@@ -55,7 +55,7 @@ class Normal:
         return table
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Density:
     kind: ClassVar[str] = "density"
     weight: float

@@ -75,6 +75,16 @@ def test_both_forms_of_a_gram_agree_with_the_matrix(p):
         assert 1 - 1e-12 < excess.min() <= excess.max() < (1 + 1e-12 if p < 4096 else 1.4)
 
 
+def test_the_default_noise_variance_is_1():
+    made = designs.sequence(2), designs.anova(2), designs.planted(2, 0), designs.white_noise(2, 9)
+    assert [design.d0 for design in made] == [1, 0.5, 1, 1]
+
+
+def test_conjugate_gradients_say_when_they_run_out_of_steps():
+    values = np.geomspace(1e-12, 1, 3000)
+    assert not respond(lambda v: (1 - values) * v, np.ones(3000), np.ones(3000), 1e-9)[1]
+
+
 def test_many_rows_times_a_dense_gram():
     rng = np.random.default_rng(0)
     matrix, rows = np.cov(rng.normal(size=(259, 9))), rng.normal(size=(270, 259))

@@ -75,6 +75,11 @@ def test_columns_are_alike_within_d0_or_1(d0, spread, alike):
     ) == alike
 
 
+@pytest.mark.parametrize("length", [1e-149, 1e149])
+def test_length_of_q_is_ignored(length):
+    assert account(designs.anova(100), q=np.full(100, length)).delocalisation == pytest.approx(0.1)
+
+
 def test_account_is_short_and_readable():
     assert str(account(designs.anova(100))).splitlines() == [
         "Assumption 2.1, high temperature   certified: 0.5 <= |A|_4 <= 0.5",

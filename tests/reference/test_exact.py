@@ -253,6 +253,16 @@ def test_dense_error_is_three_standard_errors_or_somewhat_more():
     assert max(ratios) < 1
 
 
+def test_dense_estimate_is_a_regression_with_three_standard_errors():
+    x, noise = np.random.default_rng(0).normal(size=(2, 20_000))
+    integral = dense._Integral(densified(low_rank(6, "uniform")))
+    found = integral._estimate(np.c_[np.ones(20_000), x], np.c_[np.full(20_000, 2.0), 1 + 5 * x + noise] + 0j)
+    fit = stats.linregress(x, 1 + 5 * x + noise)
+    assert (found.values[1], found.errors[1]) == pytest.approx(
+        (fit.intercept / 2, 3 * fit.intercept_stderr / 2), rel=1e-3
+    )
+
+
 def test_control_variates_have_mean_zero():
     problem, rng = densified(low_rank(6, "spike-uniform", [0.6, -0.5])), np.random.default_rng(0)
     integral = dense._Integral(problem)

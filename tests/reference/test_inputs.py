@@ -112,6 +112,7 @@ def test_results_describe_themselves_and_can_be_pickled():
     }
     for text, result in shown.items():
         assert text in repr(result) == repr(pickle.loads(pickle.dumps(result)))
+        assert result in {result}
         assert not dataclasses.is_dataclass(result) or result.__dataclass_params__.frozen
     assert len(set(Prior.mixture([(1, PRIOR), (1, Prior.normal()), (1, Prior.discrete(0))]).components)) == 3
     assert pickle.loads(pickle.dumps(fit)).elbo == fit.elbo

@@ -96,6 +96,15 @@ def test_linear_response_states_the_documented_error(z):
     assert np.ravel(linear_response(problem, q[None], z)) == pytest.approx(expected, rel=1e-5)
 
 
+def test_linear_response_does_not_depend_on_the_units():
+    def found(unit):
+        gram = LowRank(unit**-2, designs.flat(200), [0.5 * unit**-2])
+        problem = Problem.from_statistics(gram, np.full(200, 0.3 / unit), Prior.discrete([-unit, unit]))
+        return np.ravel(linear_response(problem, np.ones((1, 200)) / unit, 2.0))
+
+    assert found(7.0) == pytest.approx(found(1.0), rel=1e-6)
+
+
 def test_linear_response_declines_where_it_cannot_be_trusted():
     def error(design, q, name="uniform"):
         return linear_response(design.problem(PRIORS[name], np.zeros(design.p)), np.array([q], float), 2.0).error[0]

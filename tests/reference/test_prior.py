@@ -93,6 +93,17 @@ def test_scipy_beta_matches_its_generating_function(a, b, theta):
     assert_tilt(Prior.from_scipy(stats.beta(a, b, loc=-1, scale=2)), 0, theta, integrals)
 
 
+class Bowl(stats.rv_continuous):
+    """A density proportional to exp((k z)^2)."""
+
+    def _pdf(self, z, k):
+        return np.exp((k * z) ** 2) * k / np.sqrt(np.pi) / special.erfi(k)
+
+    def _cdf(self, z, k):
+        return (1 + special.erfi(k * z) / special.erfi(k)) / 2
+
+
+BOWL = Bowl(a=-1, b=1)
 HISTOGRAM = stats.rv_histogram(([1, 0, 3], [-1, -0.3, 0.2, 0.9]), density=False)
 
 
@@ -131,6 +142,16 @@ def test_cumulants_are_the_derivatives_of_psi(name, order):
     )
     expected = [float(term * mpmath.factorial(r)) for r, term in enumerate(series)]
     np.testing.assert_allclose(PRIORS[name].cumulants(2, 0.6, order), expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("nodes", [7, 40, 130])
+def test_a_rule_of_any_size_integrates_the_prior(nodes):
+    points, weights = PRIORS["spike-uniform"].rule(nodes=nodes)
+    assert weights @ points**2 == pytest.approx(0.7 * 0.25, abs=1e-14)
+
+
+def test_a_strongly_convex_log_density_is_cut_into_pieces():
+    assert Prior.from_scipy(BOWL(1.6)).cumulants(0, 0, 2)[0] == pytest.approx(0, abs=1e-12)
 
 
 def test_exp_is_accurate_over_its_range():
@@ -172,14 +193,7 @@ def test_draws_follow_the_tilt(name, d, theta):
 def test_draws_follow_a_scipy_law_within_its_pieces():
     """This log density is convex, so all its shape is in the remainder of one piece."""
 
-    class Bowl(stats.rv_continuous):
-        def _pdf(self, z):
-            return np.exp(0.81 * z * z) * 0.9 / np.sqrt(np.pi) / special.erfi(0.9)
-
-        def _cdf(self, z):
-            return (1 + special.erfi(0.9 * z) / special.erfi(0.9)) / 2
-
-    law = Bowl(a=-1, b=1)()
+    law = BOWL(0.9)
     assert stats.kstest(Prior.from_scipy(law).draw(50_000, 0), law.cdf).pvalue > 1e-4
 
 

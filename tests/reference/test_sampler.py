@@ -73,6 +73,11 @@ def test_collinear_columns_mix(prior):
     assert effective_size(draws).min() > 1_000
 
 
+def test_a_coordinate_pressed_against_a_bound_is_held_stiff():
+    chains = Chains(Problem.from_statistics(np.eye(2), [101, 0], PRIORS["uniform"]), np.random.default_rng(0))
+    assert chains._ridges().ravel() == pytest.approx([100**2, 3], rel=0.05)
+
+
 def test_the_watched_direction_is_the_slowest():
     rng, p = np.random.default_rng(0), 200
     d, slow = rng.uniform(1, 9, p), rng.choice([-1, 1], p) / np.sqrt(p)
