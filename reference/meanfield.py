@@ -1,7 +1,7 @@
 """The mean-field fixed point u = psi'(c + A u) of (2.7).
 
-The solver iterates (2.7) as written while that contracts quickly, as Remark 2.3 says that it does at high
-temperature. Otherwise it takes Newton steps, cut back until the ELBO rises, which converge at any
+The solver iterates (2.7), with momentum, while that contracts quickly, as Remark 2.3 says that it does at
+high temperature. Otherwise it takes Newton steps, cut back until the ELBO rises, which converge at any
 temperature. Either way it stops on the residual of (2.7).
 """
 
