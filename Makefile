@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := reference harness properties asymptotics cli
+SOURCE := reference harness properties asymptotics conformance cli
 
 .PHONY: verify test lint docs benchmark mutation
 

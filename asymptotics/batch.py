@@ -11,7 +11,7 @@ from lowsnr.asymptotics.posterior import exact
 from lowsnr.asymptotics.setting import Setting, law
 from lowsnr.reference import MeanField, Problem, mean_field
 from lowsnr.reference.designs import Design
-from lowsnr.reference.inputs import Array
+from lowsnr.reference.numerics.inputs import Array
 
 
 @dataclass(frozen=True)

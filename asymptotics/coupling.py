@@ -21,7 +21,7 @@ from lowsnr.asymptotics.batch import Batch
 from lowsnr.asymptotics.setting import Setting, law
 from lowsnr.reference import Law
 from lowsnr.reference.exact.inversion import GilPelaez
-from lowsnr.reference.inputs import Array
+from lowsnr.reference.numerics.inputs import Array
 
 SIGMAS = 3
 TERMS = (20, 32, 64, 160, 600)

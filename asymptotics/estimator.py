@@ -12,7 +12,7 @@ from lowsnr.asymptotics.measurement import Measurement
 from lowsnr.asymptotics.setting import Setting, law
 from lowsnr.reference import Law
 from lowsnr.reference.constants import critical_value, smoothed
-from lowsnr.reference.inputs import Array
+from lowsnr.reference.numerics.inputs import Array
 
 LEVEL = 0.95
 

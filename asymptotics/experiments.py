@@ -6,7 +6,7 @@ from functools import partial
 from lowsnr.asymptotics import estimator, posterior
 from lowsnr.asymptotics.measurement import Measure
 from lowsnr.asymptotics.setting import Setting
-from lowsnr.reference.inputs import count
+from lowsnr.reference.numerics.inputs import count
 
 MAX_BATCH = 2**24  # Coefficients over all the data sets of a replicate, which are solved at once.
 

@@ -9,7 +9,7 @@ from scipy.special import erf
 from lowsnr.asymptotics.measurement import Measurement
 from lowsnr.asymptotics.setting import Setting, law
 from lowsnr.reference import Law, LowRank, Problem, mean_field, projection
-from lowsnr.reference.inputs import Array
+from lowsnr.reference.numerics.inputs import Array
 
 Centring = Literal["mean-field", "explicit", "uncorrected"]
 

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from lowsnr.reference import Limits, Prior, designs, limits
-from lowsnr.reference.inputs import Array, count, number
+from lowsnr.reference.numerics.inputs import Array, count, number
 from lowsnr.reference.prior import nondegenerate
 
 LAWS = {

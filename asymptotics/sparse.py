@@ -13,8 +13,8 @@ from lowsnr.asymptotics.measurement import Measurement
 from lowsnr.asymptotics.setting import Setting, law
 from lowsnr.reference import Law, designs
 from lowsnr.reference.constants import smoothed
-from lowsnr.reference.inputs import Array
-from lowsnr.reference.tilt import legendre
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.tilt import legendre
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from lowsnr.harness.plugin import result_of
 from lowsnr.harness.results import Result, UsageError
 
-CONFORMANCE = "lowsnr.harness.conformance"
+CONFORMANCE = "lowsnr.conformance"
 SUITES = ("lowsnr.asymptotics", CONFORMANCE, "lowsnr.properties")
 LOG_EVERY = 5.0  # Seconds.
 

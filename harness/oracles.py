@@ -10,7 +10,7 @@ from scipy.special import factorial
 
 from lowsnr.reference import Prior
 from lowsnr.reference.constants import Smoothed, smoothed
-from lowsnr.reference.inputs import Array
+from lowsnr.reference.numerics.inputs import Array
 
 # The trapezoid rule for a standard normal. Under a prior on [-1, 1], psi is analytic within pi / 2 of the
 # real line, so for a field of sd at most 3 the rule's error is of order exp(-pi^2 / 0.3), or 5e-15.

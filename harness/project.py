@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from lowsnr.harness import conformance
+from lowsnr import conformance
 from lowsnr.harness.plugin import names, result_of
 
 FOLDER = Path(conformance.__file__).parent

@@ -5,8 +5,8 @@ from numpy.polynomial.legendre import leggauss
 from scipy.special import logsumexp, softmax
 
 from lowsnr.reference import Prior
-from lowsnr.reference.inputs import Array
-from lowsnr.reference.prior import Atom, Normal
+from lowsnr.reference.kinds import Atom, Normal
+from lowsnr.reference.numerics.inputs import Array
 
 # On [-1, 1], 32 nodes integrate exp(theta z - d z^2 / 2) to rounding for |theta| and d up to 20.
 _NODES, _WEIGHTS = leggauss(32)

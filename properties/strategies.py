@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from lowsnr.harness.oracles import MAX_CORRELATION, Blocks
 from lowsnr.reference import Prior, Problem
-from lowsnr.reference.inputs import Array
-from lowsnr.reference.prior import Atom, Normal, Uniform
-from lowsnr.reference.tilt import NODES
+from lowsnr.reference.kinds import Atom, Normal, Uniform
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.tilt import NODES
 
 MAX_STATES = 4096
 

@@ -7,11 +7,11 @@ two independent ways to the posterior itself.
 from lowsnr.reference import designs
 from lowsnr.reference.constants import Limits, limits
 from lowsnr.reference.diagnostics import Diagnosis, diagnose
-from lowsnr.reference.errors import NotConverged, TooLarge
 from lowsnr.reference.exact import Law, moments, projection, states
-from lowsnr.reference.gram import LowRank
 from lowsnr.reference.intervals import Interval, credible_interval
 from lowsnr.reference.meanfield import MeanField, mean_field
+from lowsnr.reference.numerics.errors import NotConverged, TooLarge
+from lowsnr.reference.numerics.gram import LowRank
 from lowsnr.reference.prior import Prior
 from lowsnr.reference.problem import Problem
 from lowsnr.reference.sampler import sample

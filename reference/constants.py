@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from lowsnr.reference.errors import NotConverged, limit_size
-from lowsnr.reference.inputs import Array, finite, number
+from lowsnr.reference.numerics.errors import NotConverged, limit_size
+from lowsnr.reference.numerics.inputs import Array, finite, number
 from lowsnr.reference.prior import Prior, nondegenerate
 
 TOLERANCE = 1e-12

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lowsnr.reference.errors import limit_size
-from lowsnr.reference.gram import Dense, Gram, LowRank
-from lowsnr.reference.inputs import Array, Seed, count, number
+from lowsnr.reference.numerics.errors import limit_size
+from lowsnr.reference.numerics.gram import Dense, Gram, LowRank
+from lowsnr.reference.numerics.inputs import Array, Seed, count, number
 from lowsnr.reference.prior import Prior
 from lowsnr.reference.problem import Problem
 

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lowsnr.reference.inputs import Array
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.krylov import Operator, extremes
 from lowsnr.reference.problem import Problem
-from lowsnr.reference.spectrum import Operator, extremes
 
 SMALL = 0.25  # What counts as small for a quantity that a theorem needs to vanish.
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lowsnr.reference.constants import critical_value
-from lowsnr.reference.errors import NotConverged, TooLarge, limit_size
 from lowsnr.reference.exact import cheap, projections
-from lowsnr.reference.inputs import Array, Seed
 from lowsnr.reference.meanfield import mean_field
+from lowsnr.reference.numerics.errors import NotConverged, TooLarge, limit_size
+from lowsnr.reference.numerics.inputs import Array, Seed
+from lowsnr.reference.numerics.response import MAX_SHARE, linear_response
 from lowsnr.reference.problem import Problem
-from lowsnr.reference.response import MAX_SHARE, linear_response
 from lowsnr.reference.sampler import CHAINS, Chains
 
 METHODS = ("auto", "clt", "naive", "exact", "sampler")

@@ -12,14 +12,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lowsnr.reference import tilt
-from lowsnr.reference.errors import NotConverged
-from lowsnr.reference.gram import Gram
-from lowsnr.reference.inputs import Array, Seed, columns, count, number
-from lowsnr.reference.pieces import compiled
+from lowsnr.reference.numerics import tilt
+from lowsnr.reference.numerics.compiler import compiled
+from lowsnr.reference.numerics.errors import NotConverged
+from lowsnr.reference.numerics.gram import Gram
+from lowsnr.reference.numerics.inputs import Array, Seed, columns, count, number
+from lowsnr.reference.numerics.krylov import respond
 from lowsnr.reference.prior import Prior
 from lowsnr.reference.problem import Problem
-from lowsnr.reference.spectrum import respond
 
 SLOW = 0.6  # An iteration that shrinks the residual by less than this factor calls for Newton steps.
 

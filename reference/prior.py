@@ -2,72 +2,23 @@
 
 import math
 import reprlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lowsnr.reference import density, gibbs, tilt
-from lowsnr.reference.errors import limit_size
-from lowsnr.reference.inputs import Array, Seed, finite, number
-from lowsnr.reference.pieces import HEIGHT, HIGH, LOW, PART, PRECISION, piece
-from lowsnr.reference.tilt import NODES
+from lowsnr.reference.kinds import Atom, Component, Density, Normal, Uniform, component
+from lowsnr.reference.mcmc import gibbs
+from lowsnr.reference.numerics import density, tilt
+from lowsnr.reference.numerics.errors import limit_size
+from lowsnr.reference.numerics.inputs import Array, Seed, finite
+from lowsnr.reference.numerics.pieces import HEIGHT, HIGH, LOW, PART, PRECISION
+from lowsnr.reference.numerics.tilt import NODES
 
 MAX_ATOMS = 100_000
-
-
-@dataclass(frozen=True)
-class Atom:
-    kind: ClassVar[str] = "atom"
-    weight: float
-    at: float
-
-    def pieces(self) -> Array:
-        return piece(self.at, self.at, 0.0, self.at)[None]
-
-
-@dataclass(frozen=True)
-class Uniform:
-    kind: ClassVar[str] = "uniform"
-    weight: float
-    low: float
-    high: float
-
-    def pieces(self) -> Array:
-        return piece(self.low, self.high, -math.log(self.high - self.low), (self.low + self.high) / 2)[None]
-
-
-@dataclass(frozen=True)
-class Normal:
-    kind: ClassVar[str] = "normal"
-    weight: float
-    mean: float
-    sd: float
-    low: float
-    high: float
-
-    def pieces(self) -> Array:
-        table = piece(self.low, self.high, 0.0, self.mean, precision=self.sd**-2)[None]
-        table[0, HEIGHT] -= tilt.cumulants(table, np.zeros(1), np.zeros((1, 1)))[0, 0, 0]
-        return table
-
-
-@dataclass(frozen=True, eq=False)
-class Density:
-    kind: ClassVar[str] = "density"
-    weight: float
-    low: float
-    high: float
-    table: Array = field(repr=False)
-
-    def pieces(self) -> Array:
-        return self.table.copy()
-
-
-Component = Atom | Uniform | Normal | Density
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +39,7 @@ class Prior:
 
     @staticmethod
     def uniform(low: float = -1.0, high: float = 1.0) -> "Prior":
-        low = number("low", low)
-        return Prior((Uniform(1.0, low, number("high", high, low)),))
+        return Prior((Uniform(1.0, low, high),))
 
     @staticmethod
     def discrete(points: ArrayLike, weights: ArrayLike | None = None) -> "Prior":
@@ -104,9 +54,7 @@ class Prior:
     @staticmethod
     def normal(mean: float = 0.0, sd: float = 1.0, low: float = -math.inf, high: float = math.inf) -> "Prior":
         """N(mean, sd^2), restricted to [low, high]."""
-        low = low if low == -math.inf else number("low", low)
-        high = high if high == math.inf else number("high", high, low)
-        return Prior((Normal(1.0, number("mean", mean), number("sd", sd, 0), low, high),))
+        return Prior((Normal(1.0, mean, sd, low, high),))
 
     @staticmethod
     def mixture(parts: Iterable[tuple[float, "Prior"]]) -> "Prior":
@@ -140,7 +88,20 @@ class Prior:
             limit_size("the support of frozen_distribution", high - low + 1, MAX_ATOMS)
             points = low + np.arange(round(high - low) + 1)
             return Prior.discrete(points, law.pmf(points))
-        return Prior((Density(1.0, low, high, density.fit(law, low, high)),))
+        return Prior((Density(1.0, low, high, density.fit(law, low, high).tobytes()),))
+
+    @staticmethod
+    def from_parameters(parts: Iterable[Mapping[str, Any]]) -> "Prior":
+        """The inverse of `parameters`."""
+        return _normalised(map(component, parts))
+
+    def parameters(self) -> list[dict[str, Any]]:
+        """Each component as plain values, with None for an infinite bound."""
+        return [part.parameters() for part in self.components]
+
+    def scaled(self, factor: float) -> "Prior":
+        """The law of factor times Z."""
+        return Prior(tuple(part.scaled(factor) for part in self.components))
 
     @cached_property
     def table(self) -> Array:

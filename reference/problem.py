@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lowsnr.reference.errors import limit_size
-from lowsnr.reference.gram import Dense, Gram, LowRank
-from lowsnr.reference.inputs import Array, columns, finite, labels, number, real, same_labels
+from lowsnr.reference.numerics.errors import limit_size
+from lowsnr.reference.numerics.gram import Dense, Gram, LowRank
+from lowsnr.reference.numerics.inputs import Array, columns, finite, labels, number, real, same_labels
+from lowsnr.reference.numerics.krylov import extremes
 from lowsnr.reference.prior import Prior, nondegenerate
-from lowsnr.reference.spectrum import extremes
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,14 +8,14 @@ directions, each step includes such sweeps too.
 
 import numpy as np
 
-from lowsnr.reference.conjugate import conjugate_sweep
-from lowsnr.reference.errors import IMPROPER, NotConverged, limit_size
-from lowsnr.reference.gibbs import dense_sweeps, factored_sweeps, independent
-from lowsnr.reference.gram import Dense
-from lowsnr.reference.inputs import Array, Seed, count
-from lowsnr.reference.pieces import CEILING, FITTED, FLOOR, LANES, PART, PRECISION
+from lowsnr.reference.mcmc.conjugate import conjugate_sweep
+from lowsnr.reference.mcmc.gibbs import dense_sweeps, factored_sweeps, independent
+from lowsnr.reference.numerics.errors import IMPROPER, NotConverged, limit_size
+from lowsnr.reference.numerics.gram import Dense
+from lowsnr.reference.numerics.inputs import Array, Seed, count
+from lowsnr.reference.numerics.krylov import extremes
+from lowsnr.reference.numerics.pieces import CEILING, FITTED, FLOOR, LANES, PART, PRECISION
 from lowsnr.reference.problem import Problem
-from lowsnr.reference.spectrum import extremes
 
 CHAINS = LANES
 WINDOW = 32

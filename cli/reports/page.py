@@ -5,10 +5,10 @@ from typing import Any
 
 import jinja2
 
+from lowsnr.asymptotics.sweeps import outputs
 from lowsnr.cli import table
 from lowsnr.cli.reports import figures
 from lowsnr.cli.reports.stored import Document, completed
-from lowsnr.cli.sweeps import outputs
 from lowsnr.harness.results import Result, UsageError, exit_status, unexpected
 
 MAX_PLOTS = 36  # In a section.

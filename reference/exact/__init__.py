@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lowsnr.reference.errors import NotConverged, TooLarge
 from lowsnr.reference.exact import dense, enumeration, lowrank, quadrature
 from lowsnr.reference.exact.law import Law, Moments
 from lowsnr.reference.exact.quadrature import States, states
-from lowsnr.reference.gram import LowRank
-from lowsnr.reference.inputs import Array, Seed, number
+from lowsnr.reference.numerics.errors import NotConverged, TooLarge
+from lowsnr.reference.numerics.gram import LowRank
+from lowsnr.reference.numerics.inputs import Array, Seed, number
 from lowsnr.reference.problem import Problem
 
 __all__ = ["Law", "Moments", "States", "moments", "projection", "states"]

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowsnr.reference import tilt
-from lowsnr.reference.errors import limit_size
-from lowsnr.reference.inputs import Array
 from lowsnr.reference.meanfield import solve
+from lowsnr.reference.numerics import tilt
+from lowsnr.reference.numerics.errors import limit_size
+from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.prior import Prior
 from lowsnr.reference.problem import Problem
 

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from lowsnr.reference.errors import NotConverged, limit_size
 from lowsnr.reference.exact.centre import Centre
 from lowsnr.reference.exact.inversion import Transform, invert
 from lowsnr.reference.exact.law import Law
-from lowsnr.reference.inputs import Array
+from lowsnr.reference.numerics.errors import NotConverged, limit_size
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.krylov import extremes
 from lowsnr.reference.problem import Problem
-from lowsnr.reference.spectrum import extremes
 
 MAX_P = 4096
 ORDER = 6

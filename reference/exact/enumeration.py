@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from lowsnr.reference.errors import IMPROPER, NotConverged, limit_size
 from lowsnr.reference.exact.law import ROUNDING, Law, Moments, Normals, merged
-from lowsnr.reference.gram import LowRank
-from lowsnr.reference.inputs import Array
-from lowsnr.reference.pieces import CENTRE, HIGH, LOW, PRECISION
+from lowsnr.reference.numerics.errors import IMPROPER, NotConverged, limit_size
+from lowsnr.reference.numerics.gram import LowRank
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.pieces import CENTRE, HIGH, LOW, PRECISION
 from lowsnr.reference.problem import Problem
 
 MAX_NUMBERS = 2**25

@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowsnr.reference import tilt
 from lowsnr.reference.exact.centre import Centre
 from lowsnr.reference.exact.law import ROUNDING, Law
-from lowsnr.reference.inputs import Array
+from lowsnr.reference.numerics import tilt
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.krylov import respond
 from lowsnr.reference.problem import Problem
-from lowsnr.reference.spectrum import respond
 
 CIRCLE = 16  # Complex t on a circle, which give the mean and variance by Cauchy's formula.
 MAX_TERMS = 1024

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
-from lowsnr.reference.inputs import Array, number, real
+from lowsnr.reference.numerics.inputs import Array, number, real
 
 ROUNDING = 1e-14
 

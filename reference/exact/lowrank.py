@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from lowsnr.reference.errors import NotConverged, limit_size
 from lowsnr.reference.exact.centre import Centre
 from lowsnr.reference.exact.inversion import Transform, invert
 from lowsnr.reference.exact.law import Law, Moments
-from lowsnr.reference.gram import LowRank
-from lowsnr.reference.inputs import Array
+from lowsnr.reference.numerics.errors import NotConverged, limit_size
+from lowsnr.reference.numerics.gram import LowRank
+from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.problem import Problem
 
 MAX_RANK = 4

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from lowsnr.reference import tilt
-from lowsnr.reference.errors import limit_size
 from lowsnr.reference.exact.law import ROUNDING, Law, Moments, merged
-from lowsnr.reference.inputs import Array
 from lowsnr.reference.meanfield import mean_field
-from lowsnr.reference.pieces import HIGH, LOW
+from lowsnr.reference.numerics import tilt
+from lowsnr.reference.numerics.errors import limit_size
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.pieces import HIGH, LOW
 from lowsnr.reference.problem import Problem
 
 MAX_P = 4

@@ -10,10 +10,10 @@ from implementations.gallery import noise, sampler
 from implementations.sound import Exact
 from scipy.special import ndtri
 
+from lowsnr.conformance import cases
+from lowsnr.conformance.priors import PRIORS
+from lowsnr.conformance.sampling import Trial
 from lowsnr.harness.claims import Refuted, Run, running
-from lowsnr.harness.conformance import cases
-from lowsnr.harness.conformance.priors import PRIORS
-from lowsnr.harness.conformance.sampling import Trial
 from lowsnr.harness.subject import Local, Subject
 
 LEVEL, POWER = 1e-5, 0.9

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lowsnr.cli.sweeps import grid, local, runner
+from lowsnr.asymptotics.sweeps import grid, local, runner
 
 OUTCOME = {"distance": 0.1, "error": 0.01, "bound": 1.0, "extras": {}, "versions": {"lowsnr": "0"}}
 SIZES = [200, pytest.param(10_000, marks=pytest.mark.slow), pytest.param(100_000, marks=pytest.mark.slow)]

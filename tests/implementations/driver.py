@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pytest
 
+from lowsnr.conformance import test_interval, test_limits, test_mean_field, test_sample, test_tilt
 from lowsnr.harness.claims import Inconclusive, Refuted, Run, running
-from lowsnr.harness.conformance import test_interval, test_limits, test_mean_field, test_sample, test_tilt
 from lowsnr.harness.process import Misbehaved
 from lowsnr.harness.subject import Local, Subject
 

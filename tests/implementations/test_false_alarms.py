@@ -8,12 +8,12 @@ from scipy.stats import binom
 
 from implementations.driver import SEED, alarms
 from implementations.sound import SOUND
+from lowsnr.conformance import cases
+from lowsnr.conformance.priors import PRIORS
+from lowsnr.conformance.sampling import Trial
 from lowsnr.harness import sequential
 from lowsnr.harness.adapters.reference import Reference
 from lowsnr.harness.claims import Refuted, Run, running
-from lowsnr.harness.conformance import cases
-from lowsnr.harness.conformance.priors import PRIORS
-from lowsnr.harness.conformance.sampling import Trial
 from lowsnr.harness.contract import FAMILIES
 from lowsnr.harness.sequential import Score
 from lowsnr.harness.subject import Local, Subject

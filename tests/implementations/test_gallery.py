@@ -8,7 +8,7 @@ import pytest
 from implementations.driver import SEED, alarms, outcomes
 from implementations.gallery import FAULTS, couplings, noise, sampler
 from implementations.sound import SOUND, Autoregressive, Chain
-from lowsnr.harness.conformance.sampling import MOST_PROBLEMS
+from lowsnr.conformance.sampling import MOST_PROBLEMS
 from lowsnr.harness.contract import FAMILIES
 
 

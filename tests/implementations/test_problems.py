@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from implementations.driver import SEED, outcomes
+from lowsnr.conformance import oracle
+from lowsnr.conformance.conditional import place
+from lowsnr.conformance.priors import PRIORS
 from lowsnr.harness.adapters.reference import Reference, native_prior
-from lowsnr.harness.conformance import oracle
-from lowsnr.harness.conformance.conditional import place
-from lowsnr.harness.conformance.priors import PRIORS
 from lowsnr.reference import Prior
 
 EVERY_PRIOR = list(dict.fromkeys(prior for family in PRIORS.values() for prior in family))

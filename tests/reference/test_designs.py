@@ -4,8 +4,8 @@ from scipy import stats
 from support import PRIORS
 
 from lowsnr.reference import LowRank, Prior, designs
-from lowsnr.reference.gram import Dense
-from lowsnr.reference.spectrum import extremes, respond
+from lowsnr.reference.numerics.gram import Dense
+from lowsnr.reference.numerics.krylov import extremes, respond
 
 DESIGNS = {
     "sequence": designs.sequence(6, 0.5),

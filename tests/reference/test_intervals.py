@@ -9,7 +9,7 @@ from support import PRIORS, spiked
 
 from lowsnr.reference import LowRank, NotConverged, Prior, Problem, credible_interval, designs, mean_field, projection
 from lowsnr.reference.intervals import _tail_error
-from lowsnr.reference.response import linear_response
+from lowsnr.reference.numerics.response import linear_response
 
 
 def tail_error(law, interval):

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import special, stats
 from support import PRIORS, spiked
 
-from lowsnr.reference import Prior, pieces
+from lowsnr.reference import Prior
+from lowsnr.reference.numerics import pieces
 
 mpmath.mp.dps = 60
 DS = [0, 1e-8, 1, 37, 1e4]

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from lowsnr.asymptotics.sweeps import cluster
 from lowsnr.cli.main import main
-from lowsnr.cli.sweeps import cluster
 
 LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
 BRIEF = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "10s"}  # The wait for a dead process, which is 30 s by default.

@@ -1,7 +1,7 @@
 import pytest
 
+from lowsnr.asymptotics.sweeps import grid
 from lowsnr.cli.main import main
-from lowsnr.cli.sweeps import grid
 
 CLEAN = 'design = "white-noise"\nprior = ["uniform", "ising"]\nn = ["4*p^2", 100]\np = [8, 32]\nsigma2 = 2.0\n'
 

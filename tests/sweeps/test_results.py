@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from lowsnr.asymptotics.experiments import EXPERIMENTS
+from lowsnr.asymptotics.sweeps import cells, grid, outputs, summary
 from lowsnr.cli.main import main
-from lowsnr.cli.sweeps import cells, grid, outputs, summary
 from lowsnr.harness.claims import stable_seed
 
 FORMAT_1 = Path(__file__).with_name("format-1")

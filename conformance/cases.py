@@ -12,8 +12,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.fft import dct
 
-from lowsnr.harness.conformance import oracle, priors
-from lowsnr.harness.conformance.priors import Family
+from lowsnr.conformance import oracle, priors
+from lowsnr.conformance.priors import Family
 from lowsnr.harness.contract import Message
 from lowsnr.reference import LowRank, Prior, Problem
 

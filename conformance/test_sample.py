@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from lowsnr.conformance import cases
+from lowsnr.conformance.cases import MEDIUM, Case
+from lowsnr.conformance.common import checks, each, refute
+from lowsnr.conformance.priors import PRIORS
+from lowsnr.conformance.sampling import SLOWEST, Trial
 from lowsnr.harness.claims import current, record
-from lowsnr.harness.conformance import cases
-from lowsnr.harness.conformance.cases import MEDIUM, Case
-from lowsnr.harness.conformance.common import checks, each, refute
-from lowsnr.harness.conformance.priors import PRIORS
-from lowsnr.harness.conformance.sampling import SLOWEST, Trial
 from lowsnr.harness.contract import FAMILIES
 from lowsnr.harness.subject import Subject
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lowsnr.conformance import oracle
+from lowsnr.conformance.cases import largest_variance
+from lowsnr.conformance.common import allowance, checks, each, record_accuracy, refute
+from lowsnr.conformance.priors import PRIORS, describe, halved, sent
 from lowsnr.harness.claims import current
-from lowsnr.harness.conformance import oracle
-from lowsnr.harness.conformance.cases import largest_variance
-from lowsnr.harness.conformance.common import allowance, checks, each, record_accuracy, refute
-from lowsnr.harness.conformance.priors import PRIORS, describe, halved, sent
 from lowsnr.harness.subject import Subject
 from lowsnr.reference import Prior
 

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import eval_hermitenorm, ndtri
 
-from lowsnr.harness.conformance.cases import MEDIUM, Case, information
-from lowsnr.harness.conformance.conditional import Placed, place
+from lowsnr.conformance.cases import MEDIUM, Case, information
+from lowsnr.conformance.conditional import Placed, place
 from lowsnr.harness.sequential import Score
 from lowsnr.reference import moments, projection
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lowsnr.conformance import oracle
+from lowsnr.conformance.common import allowance, checks, each, record_accuracy, refute
+from lowsnr.conformance.priors import PRIORS, describe, sent
 from lowsnr.harness.claims import current
-from lowsnr.harness.conformance import oracle
-from lowsnr.harness.conformance.common import allowance, checks, each, record_accuracy, refute
-from lowsnr.harness.conformance.priors import PRIORS, describe, sent
 from lowsnr.harness.subject import Subject
 from lowsnr.reference import Prior
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from lowsnr.asymptotics.experiments import EXPERIMENTS
 from lowsnr.asymptotics.setting import LAWS, Setting
-from lowsnr.cli.sweeps.cells import Cell
+from lowsnr.asymptotics.sweeps.cells import Cell
 from lowsnr.harness.results import UsageError
-from lowsnr.reference.inputs import count
+from lowsnr.reference.numerics.inputs import count
 
 MAX_CELLS = 200_000
 MAX_BYTES = 2_000_000

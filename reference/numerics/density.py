@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
-from lowsnr.reference.inputs import Array
-from lowsnr.reference.pieces import CEILING, FITTED, FLOOR, LOW, TERMS, piece
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.pieces import CEILING, FITTED, FLOOR, LOW, TERMS, piece
 
 MAX_PIECES = 20_000
 _POINTS = chebyshev.chebpts1(TERMS + 8)

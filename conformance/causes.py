@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from lowsnr.harness.conformance import oracle, priors
-from lowsnr.harness.conformance.cases import Case
-from lowsnr.harness.conformance.scores import FIRST_DRAW, Call, exact
+from lowsnr.conformance import oracle, priors
+from lowsnr.conformance.cases import Case
+from lowsnr.conformance.scores import FIRST_DRAW, Call, exact
 from lowsnr.harness.sequential import Estimate, Finding
 from lowsnr.reference import Prior
 

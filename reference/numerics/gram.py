@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg.blas import dsymv
 
-from lowsnr.reference.errors import limit_size
-from lowsnr.reference.inputs import Array, finite, kept, real
-from lowsnr.reference.pieces import LANES, compiled
-from lowsnr.reference.products import WIDE, times_rows
+from lowsnr.reference.numerics.compiler import compiled
+from lowsnr.reference.numerics.errors import limit_size
+from lowsnr.reference.numerics.inputs import Array, finite, kept, real
+from lowsnr.reference.numerics.pieces import LANES
+from lowsnr.reference.numerics.products import WIDE, times_rows
 
 CACHED = 2**17  # Numbers that stay in cache between two passes over them.
 

@@ -10,7 +10,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from lowsnr.asymptotics.experiments import EXPERIMENTS
-from lowsnr.cli.sweeps.cells import Cell, Outcome
+from lowsnr.asymptotics.sweeps.cells import Cell, Outcome
 from lowsnr.harness.rates import MIN_RANGE, MIN_SIZES, judge_rate
 from lowsnr.harness.results import FORMAT, plain
 

@@ -8,8 +8,9 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from lowsnr.reference.inputs import Array
-from lowsnr.reference.pieces import (
+from lowsnr.reference.numerics.compiler import compiled, inlined
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.pieces import (
     CENTRE,
     HEIGHT,
     HIGH,
@@ -17,14 +18,12 @@ from lowsnr.reference.pieces import (
     LOW,
     PRECISION,
     WOBBLE,
-    compiled,
     exp,
-    inlined,
     log_height,
     peak,
     remainder,
 )
-from lowsnr.reference.products import ROWS, multiply
+from lowsnr.reference.numerics.products import ROWS, multiply
 
 _FLAT, _NORMAL, _HALF_NORMAL, _EXPONENTIAL = 0.0, 1.0, 2.0, 3.0
 # Each piece has a row of facts about its envelopes, one for each lane. Fixed offsets let loops vectorise.

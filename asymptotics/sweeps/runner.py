@@ -7,9 +7,9 @@ from typing import Any
 
 from tqdm import tqdm
 
+from lowsnr.asymptotics.sweeps import cluster, local, outputs, store, summary
+from lowsnr.asymptotics.sweeps.cells import Cell, Outcome, compute, failed
 from lowsnr.cli.session import cores
-from lowsnr.cli.sweeps import cluster, local, outputs, store, summary
-from lowsnr.cli.sweeps.cells import Cell, Outcome, compute, failed
 
 
 def sweep(cells: list[Cell], folder: Path, workers: int | None = None, scheduler: str | None = None) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from lowsnr.conformance import cases, causes
+from lowsnr.conformance.cases import Case
+from lowsnr.conformance.common import allowance, checks, each, record_accuracy, refute
+from lowsnr.conformance.priors import PRIORS
 from lowsnr.harness.claims import current
-from lowsnr.harness.conformance import cases, causes
-from lowsnr.harness.conformance.cases import Case
-from lowsnr.harness.conformance.common import allowance, checks, each, record_accuracy, refute
-from lowsnr.harness.conformance.priors import PRIORS
 from lowsnr.harness.process import Misbehaved
 from lowsnr.harness.subject import Declined, Subject
 

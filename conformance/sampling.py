@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.random import Generator
 
+from lowsnr.conformance import causes
+from lowsnr.conformance.cases import SMALL, Case
+from lowsnr.conformance.common import refute
+from lowsnr.conformance.scores import BATCHES, Call, batched
 from lowsnr.harness import sequential
 from lowsnr.harness.claims import Inconclusive, Refuted, current, record
-from lowsnr.harness.conformance import causes
-from lowsnr.harness.conformance.cases import SMALL, Case
-from lowsnr.harness.conformance.common import refute
-from lowsnr.harness.conformance.scores import BATCHES, Call, batched
 from lowsnr.harness.sequential import Estimate
 from lowsnr.harness.subject import Declined, Subject
 

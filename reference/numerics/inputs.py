@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lowsnr.reference.errors import limit_size
+from lowsnr.reference.numerics.errors import limit_size
 
 Array = NDArray[Any]
 Seed = int | np.random.Generator | np.random.SeedSequence | None

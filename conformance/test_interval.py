@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 from scipy.special import ndtri
 
+from lowsnr.conformance import cases, oracle
+from lowsnr.conformance.cases import Case
+from lowsnr.conformance.common import allowance, checks, each, refute
+from lowsnr.conformance.priors import PRIORS
 from lowsnr.harness.adapters.reference import Reference
 from lowsnr.harness.claims import current, record
-from lowsnr.harness.conformance import cases, oracle
-from lowsnr.harness.conformance.cases import Case
-from lowsnr.harness.conformance.common import allowance, checks, each, refute
-from lowsnr.harness.conformance.priors import PRIORS
 from lowsnr.harness.subject import Subject
 from lowsnr.reference import projection
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dstev
 
-from lowsnr.reference.inputs import Array
+from lowsnr.reference.numerics.inputs import Array
 
 Operator = Callable[[Array], Array]
 

@@ -6,26 +6,28 @@ error for any d and theta. Nodes are kept as offsets from the highest peak, so s
 """
 
 import math
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from numpy.polynomial.legendre import leggauss
 
-from lowsnr.reference.errors import limit_size
-from lowsnr.reference.inputs import Array
-from lowsnr.reference.pieces import (
+from lowsnr.reference.numerics.compiler import compiled, inlined
+from lowsnr.reference.numerics.errors import limit_size
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.pieces import (
     CENTRE,
+    HEIGHT,
     HIGH,
     LANES,
     LOW,
     PRECISION,
     WOBBLE,
-    compiled,
     exp,
-    inlined,
     log_height,
     peak,
+    piece,
     remainder,
 )
 
@@ -208,3 +210,17 @@ def rule(table: Array, d: Array, theta: Array, nodes: int = NODES) -> tuple[Arra
     _rules(table, d, theta, legendre(nodes), points, weights)
     points[:, atoms] = table[table[:, LOW] == table[:, HIGH], LOW]
     return points, weights / weights.sum(axis=1, keepdims=True)
+
+
+def normalised_pieces(gaussians: Iterable[tuple[float, float, float, float, float]]) -> Array:
+    """A row for each (low, high, centre, precision, share), whose mass is its share."""
+    rows = []
+    for low, high, centre, precision, share in gaussians:
+        row = piece(low, high, 0.0, centre, precision=precision)
+        if precision:
+            row[HEIGHT] -= cumulants(row[None], np.zeros(1), np.zeros(1))[0, 0]
+        elif low < high:
+            row[HEIGHT] -= math.log(high - low)
+        row[HEIGHT] += math.log(share)
+        rows.append(row)
+    return np.array(rows)

@@ -7,10 +7,10 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 import pytest
 
+from lowsnr.conformance import oracle
+from lowsnr.conformance.cases import Case
 from lowsnr.harness.adapters.reference import Reference
 from lowsnr.harness.claims import Refuted, claim, current, record
-from lowsnr.harness.conformance import oracle
-from lowsnr.harness.conformance.cases import Case
 from lowsnr.harness.contract import FAMILIES
 from lowsnr.harness.plugin import chosen
 from lowsnr.harness.process import Misbehaved

@@ -14,8 +14,9 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from lowsnr.reference.inputs import Array
-from lowsnr.reference.pieces import LANES, compiled
+from lowsnr.reference.numerics.compiler import compiled
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.pieces import LANES
 
 ROWS = 4
 WIDE = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]  # Whether registers hold all the sums.

@@ -9,22 +9,15 @@ such a law takes several rows. They share their PART of the mixture, and its ran
 """
 
 from collections.abc import Sequence
-from typing import Any
 
-import numba
 import numpy as np
 
-from lowsnr.reference.inputs import Array
+from lowsnr.reference.numerics.compiler import inlined
+from lowsnr.reference.numerics.inputs import Array
 
 LOW, HIGH, HEIGHT, CENTRE, SLOPE, PRECISION, FLOOR, CEILING, PART, FITTED, WOBBLE, COEFFICIENTS = range(12)
 TERMS = 16
 LANES = 32  # Kernels work on this many values at once, in loops that compile to vector instructions.
-
-_options: dict[str, Any] = {"cache": True, "error_model": "numpy", "nogil": True, "fastmath": {"contract"}}
-_njit: Any = numba.njit
-compiled = _njit(**_options)
-# These allocate nothing, so they go without reference counting, which would cost more than their work.
-inlined = _njit(**_options, _nrt=False, forceinline=True)
 
 
 def piece(
@@ -38,6 +31,10 @@ def piece(
     coefficients: Sequence[float] = (0.0,) * TERMS,
 ) -> Array:
     return np.array([low, high, height, centre, slope, precision, low, high, 0, 0, wobble, *coefficients])
+
+
+def from_bytes(stored: bytes) -> Array:
+    return np.frombuffer(stored).reshape(-1, COEFFICIENTS + TERMS).copy()
 
 
 @inlined

@@ -9,9 +9,10 @@ move does not change, so the move is exact. Under a normal prior one sweep gives
 import numpy as np
 from numpy.random import Generator
 
-from lowsnr.reference.gibbs import FACTS, redraw
-from lowsnr.reference.inputs import Array
-from lowsnr.reference.pieces import (
+from lowsnr.reference.mcmc.gibbs import FACTS, redraw
+from lowsnr.reference.numerics.compiler import compiled, inlined
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.pieces import (
     CEILING,
     CENTRE,
     FITTED,
@@ -20,8 +21,6 @@ from lowsnr.reference.pieces import (
     LOW,
     PART,
     PRECISION,
-    compiled,
-    inlined,
     log_height,
     remainder,
 )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import log_ndtr, ndtr
 
-from lowsnr.harness.conformance.oracle import gaussian_form
+from lowsnr.conformance.oracle import gaussian_form
 from lowsnr.reference import Prior
 
 NEAR = 1e-6  # A draw this close to an atom, or this far past a bound, is on it.

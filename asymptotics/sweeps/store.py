@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from lowsnr.cli.sweeps.cells import Cell, Outcome
-from lowsnr.cli.sweeps.outputs import FILES
+from lowsnr.asymptotics.sweeps.cells import Cell, Outcome
+from lowsnr.asymptotics.sweeps.outputs import FILES
 from lowsnr.harness.results import UsageError
 
 FORMAT = 1

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowsnr.reference import tilt
-from lowsnr.reference.inputs import Array
 from lowsnr.reference.meanfield import mean_field
-from lowsnr.reference.pieces import HIGH, LOW
+from lowsnr.reference.numerics import tilt
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.krylov import respond
+from lowsnr.reference.numerics.pieces import HIGH, LOW
 from lowsnr.reference.problem import Problem
-from lowsnr.reference.spectrum import respond
 
 SAFETY = 2.0  # The estimate has the first neglected terms only.
 MAX_SHARE = 0.05  # Of the variance, from one coordinate. Beyond it the expansion is not trusted.

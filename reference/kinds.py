@@ -1,0 +1,144 @@
+"""The kinds of component that a prior is a mixture of. The kernels, the oracles and the wire all read them here."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+from lowsnr.reference.numerics import pieces, tilt
+from lowsnr.reference.numerics.inputs import Array, number
+
+
+class Gaussian(NamedTuple):
+    """The law with density proportional to exp(-precision (z - centre)^2 / 2) on [low, high]; an atom if they meet."""
+
+    low: float
+    high: float
+    centre: float
+    precision: float
+    share: float = 1.0
+    """Of its component's weight."""
+
+
+@dataclass(frozen=True)
+class Component:
+    kind: ClassVar[str]
+    weight: float
+
+    def gaussians(self) -> list[Gaussian]:
+        """The component as a mixture of truncated normals, which is all that an integrator needs to know of it."""
+        raise TypeError(f"a {self.kind} component is no mixture of truncated normals")
+
+    def scaled(self, factor: float) -> Self:
+        """The component of factor times Z."""
+        raise TypeError(f"a {self.kind} component cannot be scaled")
+
+    def pieces(self) -> Array:
+        """Its rows of the kernels' table."""
+        return tilt.normalised_pieces(self.gaussians())
+
+    def parameters(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {"kind": self.kind} | {name: value if math.isfinite(value) else None for name, value in values.items()}
+
+    def _store(self, **checked: float) -> None:
+        vars(self).update(checked)
+
+
+@dataclass(frozen=True)
+class Atom(Component):
+    kind = "atom"
+    at: float
+
+    def __post_init__(self) -> None:
+        self._store(at=number("at", self.at))
+
+    def gaussians(self) -> list[Gaussian]:
+        return [Gaussian(self.at, self.at, self.at, 0.0)]
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, at=factor * self.at + 0.0)
+
+    def __str__(self) -> str:
+        return f"atom({self.at:g})"
+
+
+@dataclass(frozen=True)
+class Uniform(Component):
+    kind = "uniform"
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        low = number("low", self.low)
+        self._store(low=low, high=number("high", self.high, low))
+
+    def gaussians(self) -> list[Gaussian]:
+        return [Gaussian(self.low, self.high, (self.low + self.high) / 2, 0.0)]
+
+    def scaled(self, factor: float) -> Self:
+        low, high = sorted([factor * self.low, factor * self.high])
+        return replace(self, low=low, high=high)
+
+    def __str__(self) -> str:
+        return f"Uniform[{self.low:g}, {self.high:g}]"
+
+
+@dataclass(frozen=True)
+class Normal(Component):
+    kind = "normal"
+    mean: float
+    sd: float
+    low: float = -math.inf
+    high: float = math.inf
+
+    def __post_init__(self) -> None:
+        low = -math.inf if self.low in (None, -math.inf) else number("low", self.low)
+        high = math.inf if self.high in (None, math.inf) else number("high", self.high, low)
+        self._store(mean=number("mean", self.mean), sd=number("sd", self.sd, 0), low=low, high=high)
+
+    def gaussians(self) -> list[Gaussian]:
+        return [Gaussian(self.low, self.high, self.mean, self.sd**-2)]
+
+    def scaled(self, factor: float) -> Self:
+        low, high = sorted([factor * self.low, factor * self.high])
+        return replace(self, mean=factor * self.mean + 0.0, sd=abs(factor) * self.sd, low=low, high=high)
+
+    def __str__(self) -> str:
+        truncated = self.low > -math.inf or self.high < math.inf
+        return f"N({self.mean:g}, {self.sd:g}^2)" + (f"[{self.low:g}, {self.high:g}]" if truncated else "")
+
+
+@dataclass(frozen=True)
+class Density(Component):
+    """A bounded scipy law, fitted in pieces. It has no parameters, so it cannot go on the wire."""
+
+    kind = "density"
+    low: float
+    high: float
+    table: bytes = field(repr=False)
+
+    def pieces(self) -> Array:
+        return pieces.from_bytes(self.table)
+
+    def parameters(self) -> dict[str, Any]:
+        raise TypeError("a prior from scipy has no parameters that could be sent or stored")
+
+    def __str__(self) -> str:
+        return f"density[{self.low:g}, {self.high:g}]"
+
+
+KINDS: dict[str, type[Component]] = {kind.kind: kind for kind in (Atom, Uniform, Normal)}
+
+
+def component(parameters: Mapping[str, Any]) -> Component:
+    """The inverse of `Component.parameters`."""
+    given = dict(parameters)
+    kind = given.pop("kind", None)
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise ValueError(f"kind must be one of {', '.join(KINDS)}, got {kind!r}")
+    try:
+        return KINDS[kind](weight=number("weight", given.pop("weight", None), 0), **given)
+    except TypeError:
+        names = ", ".join(each.name for each in fields(KINDS[kind]))
+        raise ValueError(f"a {kind} component has the keys kind, {names}; got {', '.join(parameters)}") from None
