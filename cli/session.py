@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 from tqdm import tqdm
 
-from lowsnr.harness.plugin import result_of
+from lowsnr.harness.options import result_of
 from lowsnr.harness.results import Result, UsageError
 
 CONFORMANCE = "lowsnr.conformance"

@@ -12,7 +12,7 @@ from lowsnr.conformance.cases import Case
 from lowsnr.harness.adapters.reference import Reference
 from lowsnr.harness.claims import Refuted, claim, current, record
 from lowsnr.harness.contract import FAMILIES
-from lowsnr.harness.plugin import chosen
+from lowsnr.harness.options import chosen
 from lowsnr.harness.process import Misbehaved
 from lowsnr.harness.subject import CouldNotStart, Declined, Local, Program, Subject, Tally
 

@@ -8,14 +8,12 @@ import math
 from functools import partial
 
 import numpy as np
-import pytest
 from scipy.special import ndtri
 
 from lowsnr.conformance import cases, oracle
 from lowsnr.conformance.cases import Case
 from lowsnr.conformance.common import allowance, checks, each, refute
 from lowsnr.conformance.priors import PRIORS
-from lowsnr.harness.adapters.reference import Reference
 from lowsnr.harness.claims import current, record
 from lowsnr.harness.subject import Subject
 from lowsnr.reference import projection
@@ -24,17 +22,10 @@ from lowsnr.reference import projection
 @checks("interval")
 def test_theorem_3_4(subject, family):
     """The interval has the posterior mass asked for, for an eigenvalue of each sign and several levels."""
-    ours = subject.name == Reference.name  # The formula holds beyond the theorem, and the reference claims that.
-    if not ours and not _bounded(family) and any(map(_bounded, subject.families)):
-        pytest.skip("Theorem 3.4 asks for a prior on [-1, 1]")
     prior, rng = PRIORS[family].symmetric, current().rng()
     for sign, d0, sigma2, levels in ((1, 1.25, 0.25, (0.95, 0.5)), (-1, 0.6, 4.0, (0.99, rng.uniform(0.7, 0.9)))):
         eigenvalue = sign * 0.7 / max(1, cases.largest_variance(prior, np.array([d0])))
         each(subject, [cases.planted(prior, d0, eigenvalue, sigma2, rng)], partial(_judge, subject, levels))
-
-
-def _bounded(family: str) -> bool:
-    return math.isfinite(PRIORS[family].symmetric.support[1])
 
 
 def _judge(subject: Subject, levels: tuple[float, ...], case: Case) -> None:

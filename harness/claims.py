@@ -26,6 +26,10 @@ class Inconclusive(Exception):
     """The evidence cannot tell. This is never a pass."""
 
 
+class Declined(Exception):
+    """The implementation chose not to answer, or cannot be asked this. A check that it ends is skipped."""
+
+
 def claim(name: str, role: Role = "statement", erratum: str | None = None) -> pytest.MarkDecorator:
     """Mark a check of the statement `name`, such as "theorem-3.4a". Its docstring says what it asserts.
 

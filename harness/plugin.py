@@ -1,15 +1,11 @@
 """The pytest plugin. Every pytest run loads it, so it imports nothing heavy until a check runs."""
 
-import json
-import math
 from collections.abc import Generator
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pytest
 
-MARK = "lowsnr_claim"
-RESULT = pytest.StashKey[str]()
+from lowsnr.harness.options import MARK, RESULT, chosen, names
 
 _SETTINGS = {
     "implementation": ("MODULE:NAME", "add lowsnr's checks of this Python implementation"),
@@ -30,36 +26,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("lowsnr_expected_failures", "lowsnr checks that must fail, each as ID: REASON", type="linelist")
 
 
-class Choice(NamedTuple):
-    """The implementation that a run tests."""
-
-    kind: str
-    """Either "implementation" or "command"."""
-    text: str
-    folder: Path
-    timeout: float | None
-
-
-def chosen(config: pytest.Config) -> Choice | None:
-    """An option is relative to the working directory, and overrides a setting, which is relative to its file."""
-    for read, folder in ((config.getoption, config.invocation_params.dir), (config.getini, config.rootpath)):
-        given = [(kind, text) for kind in ("implementation", "command") if (text := read(f"lowsnr_{kind}"))]
-        if len(given) > 1:
-            raise pytest.UsageError("give lowsnr an implementation or a command, not both")
-        if given:
-            return Choice(*given[0], folder, _seconds(config.option.lowsnr_timeout or config.getini("lowsnr_timeout")))
-    return None
-
-
-def _seconds(text: str) -> float | None:
-    try:
-        if not text or 0 < float(text) < math.inf:
-            return float(text) if text else None
-    except ValueError:
-        pass
-    raise pytest.UsageError(f"the lowsnr timeout must be a positive number of seconds, got {text!r}")
-
-
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{MARK}(name, role, erratum): a check of a claim, set by @claim")
     if chosen(config):
@@ -68,14 +34,12 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(Project(config), "lowsnr-project")
 
 
-def check_id(item: pytest.Item) -> str:
-    """An id that is the same in a clone and in an installed copy: file and function, less "test_"."""
-    return f"{item.path.stem.removeprefix('test_')}.{item.name.removeprefix('test_')}"
+@pytest.fixture(scope="session")
+def implementation(pytestconfig: pytest.Config) -> Any:
+    """The code under test, as a `lowsnr.harness.implementation.Implementation`. By default it is the reference."""
+    from lowsnr.harness.verdicts import implementation_of
 
-
-def names(item: pytest.Item, check: str) -> bool:
-    """Whether an id stands for this item. Without its [parameters], it stands for them all."""
-    return check in (check_id(item), check_id(item).partition("[")[0])
+    return implementation_of(pytestconfig)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -112,8 +76,3 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
     if report.when == "call" and RESULT in item.stash:
         report.lowsnr_result = item.stash[RESULT]  # xdist carries a report's attributes to the main process.
     return report
-
-
-def result_of(report: pytest.TestReport) -> dict[str, Any] | None:
-    """The result of the check that a report is about, if it has one."""
-    return json.loads(getattr(report, "lowsnr_result", "null"))

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from lowsnr import conformance
-from lowsnr.harness.plugin import names, result_of
+from lowsnr.harness.options import names, result_of
 
 FOLDER = Path(conformance.__file__).parent
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from lowsnr.harness.adapters import BUILT_IN
+from lowsnr.harness.claims import Declined
 from lowsnr.harness.contract import FAMILIES, METHODS, PROTOCOL, TOLERANCE, Message
 from lowsnr.harness.process import Misbehaved, Process, TimedOut, printable
 from lowsnr.harness.serve import answer
@@ -23,10 +24,6 @@ _ALSO_TAKES = {"mixture": FAMILIES, "discrete": ("ising",)}
 
 class CouldNotStart(Exception):
     """The implementation could not be loaded, or did not introduce itself."""
-
-
-class Declined(Exception):
-    """The implementation chose not to answer, or the problem is one that it cannot fairly be judged on."""
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,33 @@ import json
 import shlex
 import sys
 from collections.abc import Generator
+from pathlib import Path
 
 import pytest
 
-from lowsnr.harness.claims import Inconclusive, Refuted, Run, running, stable_seed
-from lowsnr.harness.plugin import RESULT, check_id, chosen
+from lowsnr.harness.claims import Declined, Inconclusive, Refuted, Run, running, stable_seed
+from lowsnr.harness.implementation import REFERENCE, Implementation, using
+from lowsnr.harness.options import RESULT, check_id, chosen
+from lowsnr.harness.outside import TIMEOUT, Outside
 from lowsnr.harness.results import Result, plain
+from lowsnr.harness.subject import CouldNotStart
+
+FULL_EFFORT = 4  # Full scale asks for this many times the draws, and allows as much more time.
+_PAPER_SUITES = [Path(__file__).parents[1] / folder for folder in ("properties", "asymptotics")]
+_IMPLEMENTATION = pytest.StashKey[Implementation]()
+
+
+def implementation_of(config: pytest.Config) -> Implementation:
+    """The implementation that this run tests: one for each process."""
+    choice = chosen(config)
+    if choice is None:
+        return REFERENCE
+    if _IMPLEMENTATION not in config.stash:
+        timeout = choice.timeout or TIMEOUT * (FULL_EFFORT if config.option.lowsnr_scale == "full" else 1)
+        outside = Outside(choice.text, choice.folder, choice.kind == "command", timeout, config.getini("pythonpath"))
+        config.stash[_IMPLEMENTATION] = outside
+        config.add_cleanup(outside.close)
+    return config.stash[_IMPLEMENTATION]
 
 
 def judged(item: pytest.Function, mark: pytest.Mark) -> Generator[None, object, object]:
@@ -19,12 +40,23 @@ def judged(item: pytest.Function, mark: pytest.Mark) -> Generator[None, object, 
     hypothesis = sys.modules.get("hypothesis")  # It is slow to import, and a check that uses it has done so.
     if hypothesis and hypothesis.is_hypothesis_test(item.function):
         hypothesis.seed(stable_seed(run.seed, run.check))(item.function)
-    ending = None
-    with running(run):
+    implementation = implementation_of(item.config)
+    ending: BaseException | None = None
+    calls = _calls(implementation)
+    with running(run), using(implementation):
         try:
             yield
+        except Declined as reason:
+            ending = pytest.skip.Exception(str(reason))
+        except CouldNotStart as error:
+            run.evidence["could_not_start"] = str(error)
+            ending = error
         except (Exception, pytest.skip.Exception, pytest.fail.Exception) as raised:
             ending = raised
+    called = _calls(implementation) > calls
+    of_paper = any(item.path.is_relative_to(suite) for suite in _PAPER_SUITES)
+    if isinstance(implementation, Outside) and of_paper and _verdict(ending) not in ("skipped", "error") and not called:
+        ending = pytest.skip.Exception("this check of the paper does not call the implementation")
     result = _result(item, mark, run, ending)
     item.stash[RESULT] = json.dumps(result)
     if result["verdict"] == result["expected"]:
@@ -34,6 +66,10 @@ def judged(item: pytest.Function, mark: pytest.Mark) -> Generator[None, object, 
             pytest.fail(f"{result['message']}\nreplay: {result['replay']}", pytrace=False)
         ending.add_note(f"replay: {result['replay']}")
     raise ending or pytest.fail.Exception(f"this {result['role']} should be refuted, but it holds")
+
+
+def _calls(implementation: Implementation) -> int:
+    return implementation.calls if isinstance(implementation, Outside) else 0
 
 
 def _result(item: pytest.Function, mark: pytest.Mark, run: Run, ending: BaseException | None) -> Result:

@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 from pathlib import Path
 
-from lowsnr.harness.plugin import MARK
+from lowsnr.harness.options import MARK
 from lowsnr.harness.results import paper_order
 
 PAGE = Path(__file__).parents[1] / "docs" / "statements.md"

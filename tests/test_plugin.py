@@ -5,7 +5,7 @@ import pytest
 
 from lowsnr.harness import claims
 from lowsnr.harness.claims import Refuted, Run, running
-from lowsnr.harness.plugin import result_of
+from lowsnr.harness.options import result_of
 from lowsnr.harness.results import matches
 
 ENDINGS = """

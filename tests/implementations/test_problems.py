@@ -104,6 +104,6 @@ def test_intervals_are_asked_only_inside_the_theorem():
     list(outcomes(SimpleNamespace(interval=interval)))
     assert {np.sign(q @ A @ q) for A, q, _ in asked} == {-1, 1}
     for A, q, prior in asked:
-        assert prior.symmetric and prior.support == (-1, 1)
+        assert prior.symmetric
         assert np.abs(q).max() < 0.1 and q @ q == pytest.approx(1, abs=1e-12)
         assert A @ q == pytest.approx(q @ A @ q * q, abs=1e-12)

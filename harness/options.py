@@ -1,0 +1,56 @@
+"""What a pytest run was asked to do, and how its checks are named. The plugin and its parts share these."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pytest
+
+MARK = "lowsnr_claim"
+RESULT = pytest.StashKey[str]()
+
+
+class Choice(NamedTuple):
+    """The implementation that a run tests."""
+
+    kind: str
+    """Either "implementation" or "command"."""
+    text: str
+    folder: Path
+    timeout: float | None
+
+
+def chosen(config: pytest.Config) -> Choice | None:
+    """An option is relative to the working directory, and overrides a setting, which is relative to its file."""
+    for read, folder in ((config.getoption, config.invocation_params.dir), (config.getini, config.rootpath)):
+        given = [(kind, text) for kind in ("implementation", "command") if (text := read(f"lowsnr_{kind}"))]
+        if len(given) > 1:
+            raise pytest.UsageError("give lowsnr an implementation or a command, not both")
+        if given:
+            return Choice(*given[0], folder, _seconds(config.option.lowsnr_timeout or config.getini("lowsnr_timeout")))
+    return None
+
+
+def _seconds(text: str) -> float | None:
+    try:
+        if not text or 0 < float(text) < math.inf:
+            return float(text) if text else None
+    except ValueError:
+        pass
+    raise pytest.UsageError(f"the lowsnr timeout must be a positive number of seconds, got {text!r}")
+
+
+def check_id(item: pytest.Item) -> str:
+    """An id that is the same in a clone and in an installed copy: file and function, less "test_"."""
+    return f"{item.path.stem.removeprefix('test_')}.{item.name.removeprefix('test_')}"
+
+
+def names(item: pytest.Item, check: str) -> bool:
+    """Whether an id stands for this item. Without its [parameters], it stands for them all."""
+    return check in (check_id(item), check_id(item).partition("[")[0])
+
+
+def result_of(report: pytest.TestReport) -> dict[str, Any] | None:
+    """The result of the check that a report is about, if it has one."""
+    return json.loads(getattr(report, "lowsnr_result", "null"))

@@ -1,0 +1,161 @@
+"""Other people's code behind the implementation interface: a Python object or a command, in a child process."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lowsnr.harness.claims import Declined
+from lowsnr.harness.contract import Message
+from lowsnr.harness.families import family_of
+from lowsnr.harness.implementation import Ends, Implementation, Regression, as_problem
+from lowsnr.harness.subject import CouldNotStart, Program, Subject
+from lowsnr.reference import Limits, Prior, Problem
+from lowsnr.reference.numerics.inputs import Array
+
+TIMEOUT = 60.0  # Seconds for one call: several times what a package that compiles needs for its first.
+LARGEST_P = 2048  # A problem given by its gram is sent as a dense p by p design: 32 MB at this size.
+
+
+@dataclass(frozen=True, eq=False)
+class ReportedTilt:
+    mean: Array
+    variance: Array
+
+    @property
+    def log_normalizer(self) -> Array:
+        raise Declined("outside code does not report a tilt's log normalizer")
+
+
+@dataclass(frozen=True, eq=False)
+class ReportedSolution:
+    """A reported mean, and the product of tilts that it implies."""
+
+    asked: Problem | Regression
+    mean: Array
+
+    @cached_property
+    def theta(self) -> Array:
+        problem = as_problem(self.asked)
+        return problem.field + problem.coupling(self.mean.T).T
+
+    @cached_property
+    def variance(self) -> Array:
+        problem = as_problem(self.asked)
+        return problem.prior.tilt(problem.d, self.theta.T).variance.T
+
+    @cached_property
+    def elbo(self) -> float | Array:
+        problem, theta = as_problem(self.asked), self.theta.T
+        tilt = problem.prior.tilt(problem.d, theta)
+        energy = tilt.mean * (problem.field.T + problem.coupling(tilt.mean) / 2)
+        divergence = tilt.mean * theta - tilt.log_normalizer
+        return np.sum(energy - divergence, axis=-1)
+
+
+class Outside(Implementation):
+    """It starts when it is first needed. Call `close` to end it."""
+
+    def __init__(
+        self, text: str, folder: Path, command: bool = False, timeout: float = TIMEOUT, search: Sequence[Path] = ()
+    ):
+        """`text` is MODULE:NAME, FILE.py:NAME, a shipped adapter or a command, and is relative to `folder`."""
+        self.text, self.folder, self.command, self.timeout, self.search = text, folder, command, timeout, search
+        self.calls = 0
+        self._started: Subject | CouldNotStart | None = None
+
+    @property
+    def subject(self) -> Subject:
+        if self._started is None:
+            try:
+                if self.command:
+                    program = Program.of_command(self.text, self.folder)
+                else:
+                    program = Program.of_target(self.text, self.folder, list(self.search))
+                self._started = Subject(program, self.text, self.timeout)
+            except CouldNotStart as error:
+                self._started = error
+        if isinstance(self._started, CouldNotStart):
+            raise self._started.with_traceback(None)
+        return self._started
+
+    def close(self) -> None:
+        if isinstance(self._started, Subject):
+            self._started.close(grace=1.0)
+
+    name = property(lambda self: self.subject.name)  # type: ignore[assignment]
+    tolerance = property(lambda self: self.subject.tolerance)  # type: ignore[assignment]
+    methods = property(lambda self: self.subject.methods)  # type: ignore[assignment]
+    families = property(lambda self: self.subject.families)  # type: ignore[assignment]
+
+    def tilt(self, prior: Prior, d: ArrayLike, theta: ArrayLike) -> ReportedTilt:
+        self._require("tilt", prior)
+        d, theta = np.broadcast_arrays(np.asarray(d, float), np.asarray(theta, float))
+        mean, variance = self._ask("tilt", (2, d.size), prior=prior.parameters(), d=d.ravel(), theta=theta.ravel())
+        return ReportedTilt(mean.reshape(d.shape), variance.reshape(d.shape))
+
+    def mean_field(
+        self, problem: Problem | Regression, start: ArrayLike | None = None, tolerance: float | None = None
+    ) -> ReportedSolution:
+        self._require("mean_field", problem.prior)
+        if start is not None:
+            raise Declined("outside code cannot be given a start")
+        means = [self._ask("mean_field", sent["X"].shape[1:], problem=sent) for sent in _sent(problem)]
+        return ReportedSolution(problem, means[0] if len(means) == 1 else np.column_stack(means))
+
+    def sample(self, problem: Problem | Regression, draws: int, seed: int) -> Array:
+        self._require("sample", problem.prior)
+        (sent,) = _sent(problem)
+        return self._ask("sample", (draws, sent["X"].shape[1]), problem=sent, draws=int(draws), seed=int(seed))
+
+    def interval(self, problem: Problem | Regression, q: ArrayLike, level: float = 0.95, formula: bool = False) -> Ends:
+        self._require("interval", problem.prior)
+        (sent,) = _sent(problem)
+        return Ends(*self._ask("interval", (2,), problem=sent, q=np.asarray(q, float), level=float(level)).tolist())
+
+    def limits(self, prior: Prior, truth: Prior, d0: float, eigenvalue: float, gamma: float = 1.0) -> Limits:
+        self._require("limits", prior, truth)
+        if gamma != 1:
+            raise Declined("outside code cannot be given a tempered likelihood")
+        laws = {"prior": prior.parameters(), "truth": truth.parameters()}
+        answer = self._ask("limits", (3,), **laws, d0=float(d0), eigenvalue=float(eigenvalue))
+        upsilon, varsigma2, tau2 = answer.tolist()
+        return Limits(upsilon, upsilon / (1 - eigenvalue * upsilon), varsigma2, tau2 - varsigma2, tau2)
+
+    def _require(self, method: str, *priors: Prior) -> None:
+        if method not in self.methods:
+            raise Declined(f"it has no {method} method")
+        for prior in priors:
+            if family_of(prior) not in self.families:
+                raise Declined("it does not take this family of priors")
+
+    def _ask(self, method: str, shape: tuple[int, ...], **arguments: object) -> Array:
+        self.calls += 1
+        return self.subject.ask(method, shape, **arguments)
+
+
+def _sent(problem: Problem | Regression) -> list[Message]:
+    """The problem as the wire has it, once for each response."""
+    if isinstance(problem, Regression):
+        X, responses, sigma2 = problem.X, [problem.y], float(problem.sigma2)
+    else:
+        X, responses, sigma2 = *_realised(problem), 1.0
+    prior = problem.prior.parameters()
+    return [{"X": X, "y": y, "sigma2": sigma2, "prior": prior} for y in responses]
+
+
+def _realised(problem: Problem) -> tuple[Array, list[Array]]:
+    """A design and responses with the problem's gram and fields, at a noise variance of 1."""
+    if problem.p > LARGEST_P:
+        raise Declined(f"outside code is given at most {LARGEST_P} columns, and this problem has {problem.p}")
+    gram, fields = np.asarray(problem.gram), problem.field.reshape(problem.p, -1)
+    values, vectors = np.linalg.eigh(gram)
+    X = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T
+    responses = np.linalg.lstsq(X.T, fields, rcond=1e-7)[0]  # The square root of a double's rounding.
+    for found, wanted in ((X.T @ X, gram), (X.T @ responses, fields)):
+        if np.abs(found - wanted).max() > 1e-9 * max(1, np.abs(wanted).max()):
+            raise Declined("no real design and response have this problem's gram and field")
+    return X, list(responses.T)
