@@ -52,7 +52,7 @@ class Case:
 
     @cached_property
     def solution(self) -> oracle.Tilted:
-        return oracle.mean_field(self.prior, self.d, self.coupling, self.field)
+        return oracle.mean_field(self.prior, self.d, self.coupling, self.field, np.zeros(self.p))
 
     @cached_property
     def theta(self) -> np.ndarray:

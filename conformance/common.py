@@ -7,8 +7,8 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 import pytest
 
-from lowsnr.conformance import oracle
 from lowsnr.conformance.cases import Case
+from lowsnr.harness import tilts
 from lowsnr.harness.adapters.reference import Reference
 from lowsnr.harness.claims import Refuted, claim, current, record
 from lowsnr.harness.contract import FAMILIES
@@ -113,11 +113,11 @@ def _record_problem(problem: object) -> None:
 
 def allowance(subject: Subject, size: np.ndarray | float) -> np.ndarray:
     """How far a deterministic answer of this size may be from the oracle's."""
-    return (subject.tolerance + oracle.ERROR) * np.maximum(1, np.abs(size))
+    return (subject.tolerance + tilts.ERROR) * np.maximum(1, np.abs(size))
 
 
 def record_accuracy(subject: Subject, error: float) -> None:
     """Keeps the largest error, relative to max(1, |answer|), of the answers that passed."""
     worst = max(error, current().evidence.get("largest_error", 0.0))
-    detectable = f"an error of {subject.tolerance + oracle.ERROR:.2g} times max(1, |answer|)"
+    detectable = f"an error of {subject.tolerance + tilts.ERROR:.2g} times max(1, |answer|)"
     record(largest_error=worst, key=f"largest error {worst:.1g}", detectable=detectable)

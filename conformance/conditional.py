@@ -4,17 +4,18 @@ Under the posterior that quantile is uniform and independent of the other coordi
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import log_ndtr, ndtr
 
-from lowsnr.conformance.oracle import gaussian_form
+from lowsnr.harness.tilts import Piece, pieces
 from lowsnr.reference import Prior
 
-NEAR = 1e-6  # A draw this close to an atom, or this far past a bound, is on it.
+NEAR = 1e-6  # A draw this close to an atom, or this far past a bound, is on it. Single precision is nearer still.
 R_ROUNDING = 1e-4  # jsonlite writes four decimals unless told otherwise.
+LEAST_PRECISION = 1e-10  # Gives a flat piece a normal form. Only a zero column needs it, and its theta is 0.
 
 
 class Placed(NamedTuple):
@@ -35,25 +36,27 @@ class _Part(NamedTuple):
 
 
 def place(prior: Prior, d: np.ndarray, theta: np.ndarray, beta: np.ndarray, rng: Generator) -> Placed:
+    """`theta` and `beta` have a row for each draw, and `d` broadcasts against them."""
     hits = {at: np.abs(beta - at) <= NEAR for at in prior.atoms.tolist()}
     jitter = rng.random(beta.shape)
     smooth = _unrounded(prior, beta, jitter)
     parts = []
-    part: Any
-    for part in prior.components:
-        if part.kind == "atom":
-            log_mass, hit = part.at * theta + (math.log(part.weight) - d * part.at**2 / 2), hits[part.at]
-            parts.append(_Part(log_mass, np.where(hit, jitter, beta > part.at), np.where(hit, 0, np.inf)))
+    for piece in pieces(prior):
+        if piece.is_atom:
+            at = piece.low
+            log_mass = at * theta + (piece.height - d * at**2 / 2)
+            parts.append(_Part(log_mass, np.where(hits[at], jitter, beta > at), np.where(hits[at], 0, np.inf)))
         else:
-            parts.append(_continuous(part, d, theta, smooth))
+            parts.append(_continuous(piece, d, theta, smooth))
     if len(parts) == 1:
         return Placed(parts[0].below, parts[0].fall, {})
     logs, below, fall = (np.array(column) for column in zip(*parts, strict=True))
     logs -= logs.max(axis=0)
     shares = np.exp(logs)
     shares /= shares.sum(axis=0)
-    chances = [share for part, share in zip(prior.components, shares, strict=True) if part.kind == "atom"]
-    atoms = {at: (hit, chance) for (at, hit), chance in zip(hits.items(), chances, strict=True)}
+    atoms = {
+        piece.low: (hits[piece.low], share) for piece, share in zip(pieces(prior), shares, strict=True) if piece.is_atom
+    }
     return Placed(np.einsum("kij,kij->ij", shares, below), (fall - logs).min(axis=0), atoms)
 
 
@@ -65,17 +68,17 @@ def _unrounded(prior: Prior, beta: np.ndarray, jitter: np.ndarray) -> np.ndarray
     return beta + np.where((beta + step < low) | (beta + step > high), -step, step)
 
 
-def _continuous(part: Any, d: np.ndarray, theta: np.ndarray, beta: np.ndarray) -> _Part:
-    """A tilted part is a truncated normal. A zero column has theta = 0, so a tiny precision does it no harm."""
-    height, centre, own = gaussian_form(part)
-    root = np.sqrt(np.maximum(d + own, 1e-10))
-    middle = (theta + own * centre) / root
-    log_mass = middle**2 / 2 + (height - own * centre**2 / 2 + np.log(math.sqrt(2 * math.pi) / root))
-    if part.low == -np.inf and part.high == np.inf:
+def _continuous(piece: Piece, d: np.ndarray, theta: np.ndarray, beta: np.ndarray) -> _Part:
+    """A tilted piece is a truncated normal, whose distribution function is a ratio of normal ones."""
+    root = np.sqrt(np.maximum(d + piece.precision, LEAST_PRECISION))
+    middle = (theta + piece.precision * piece.centre) / root
+    constant = piece.height - piece.precision * piece.centre**2 / 2 + np.log(math.sqrt(2 * math.pi) / root)
+    log_mass = middle**2 / 2 + constant
+    if piece.is_untruncated:
         z = beta * root - middle
         return _Part(log_mass, ndtr(z), z**2 / 2)
-    inside = np.clip(beta, part.low, part.high)
-    low, z, high = (x * root - middle for x in (part.low, inside, part.high))
+    inside = np.clip(beta, piece.low, piece.high)
+    low, z, high = (x * root - middle for x in (piece.low, inside, piece.high))
     fall = np.where(np.abs(beta - inside) > NEAR, np.inf, (z**2 - np.clip(0, low, high) ** 2) / 2)
     flip = low + high > 0  # Mirror it into the left tail, where log_ndtr keeps its accuracy.
     top = log_ndtr(np.minimum(high, -low))

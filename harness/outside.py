@@ -86,10 +86,10 @@ class Outside(Implementation):
         if isinstance(self._started, Subject):
             self._started.close(grace=1.0)
 
-    name = property(lambda self: self.subject.name)  # type: ignore[assignment]
-    tolerance = property(lambda self: self.subject.tolerance)  # type: ignore[assignment]
-    methods = property(lambda self: self.subject.methods)  # type: ignore[assignment]
-    families = property(lambda self: self.subject.families)  # type: ignore[assignment]
+    name = property(lambda self: self.subject.name)
+    tolerance = property(lambda self: self.subject.tolerance)
+    methods = property(lambda self: self.subject.methods)
+    families = property(lambda self: self.subject.families)
 
     def tilt(self, prior: Prior, d: ArrayLike, theta: ArrayLike) -> ReportedTilt:
         self._require("tilt", prior)

@@ -1,39 +1,20 @@
-"""Integrals straight from the paper's definitions. They read a prior's parameters and call nothing of it."""
+"""Integrals straight from the paper's definitions. They rest on the oracle for tilts, and not on the reference."""
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
+from lowsnr.harness.tilts import interval, rule, tilt
 from lowsnr.reference import Prior
-from lowsnr.reference.kinds import Atom, Normal
 from lowsnr.reference.numerics.inputs import Array
 
-# On [-1, 1], 32 nodes integrate exp(theta z - d z^2 / 2) to rounding for |theta| and d up to 20.
-_NODES, _WEIGHTS = leggauss(32)
-
-
-def interval(low: float, high: float) -> tuple[Array, Array]:
-    """Gauss-Legendre nodes and weights."""
-    return low + (high - low) * (_NODES + 1) / 2, (high - low) * _WEIGHTS / 2
-
-
-def rule(prior: Prior) -> tuple[Array, Array]:
-    """Nodes and probabilities for a bounded prior."""
-    points, masses = [], []
-    for part in prior.components:
-        z, w = (np.array([part.at]), np.ones(1)) if isinstance(part, Atom) else interval(part.low, part.high)
-        if isinstance(part, Normal):
-            w = w * np.exp(-(((z - part.mean) / part.sd) ** 2) / 2)
-        points.append(z)
-        masses.append(part.weight * w / w.sum())
-    return np.concatenate(points), np.concatenate(masses)
+__all__ = ["interval", "posterior", "product", "rule", "tilted"]
 
 
 def tilted(prior: Prior, d: float, theta: float) -> tuple[Array, Array, float]:
-    """Definition 2.1: the nodes and probabilities of the tilt, and psi(theta)."""
+    """Definition 2.1: the tilt's probabilities at the nodes of the prior's rule, and psi(theta)."""
     z, w = rule(prior)
-    base = softmax(np.log(w) - d * z**2 / 2)
-    return z, softmax(np.log(base) + theta * z), float(logsumexp(theta * z, b=base))
+    log_mass, log_mass_at_zero = tilt(prior, d, [theta, 0]).log_mass
+    return z, w * np.exp(theta * z - d * z**2 / 2 - log_mass), float(log_mass - log_mass_at_zero)
 
 
 def product(prior: Prior, p: int) -> tuple[Array, Array]:
