@@ -1,15 +1,18 @@
 """The `lowsnr` command. Command modules import heavy libraries only when run, which keeps --help quick."""
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from importlib.metadata import version
+from typing import Any
 
 from lowsnr.cli import report, sweep, verify
+from lowsnr.cli.streams import Unbreakable
+from lowsnr.harness import environment
 from lowsnr.harness.results import COULD_NOT_RUN, UsageError
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # As a shell reports SIGINT.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,8 +28,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.configure(command)
         command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
-    # Work is spread over processes, and one BLAS thread makes results the same for any number of them.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    out: Any = Unbreakable(sys.stdout)
+    errors: Any = Unbreakable(sys.stderr)
+    with environment.changed(environment.ONE_THREAD), redirect_stdout(out), redirect_stderr(errors):
+        status = _run(args)
+        out.flush()
+    return status
+
+
+def _run(args: argparse.Namespace) -> int:
     try:
         return args.run(args)
     except (UsageError, OSError) as error:

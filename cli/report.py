@@ -3,13 +3,14 @@
 import argparse
 from pathlib import Path
 
+from lowsnr.cli.reports.formats import plot_format
 from lowsnr.harness.results import OK, UsageError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path, metavar="RESULTS", help="a file from verify --json, or a sweep's folder")
     parser.add_argument("--html", type=Path, metavar="FILE", help="write the page here")
-    parser.add_argument("--svg", type=Path, metavar="FILE", help="write the page's first plot here")
+    parser.add_argument("--svg", type=Path, metavar="FILE", help="write its first plot here: .svg, .pdf or .png")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -17,6 +18,8 @@ def run(args: argparse.Namespace) -> int:
 
     if not args.html and not args.svg:
         raise UsageError("say what to write, with --html FILE or --svg FILE")
+    if args.svg:
+        plot_format(args.svg)
     source = stored.locate(args.results)
     document = stored.read(source)
     for target, write in ((args.html, page.write_page), (args.svg, page.write_plot)):

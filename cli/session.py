@@ -13,12 +13,14 @@ from typing import Any
 import pytest
 from tqdm import tqdm
 
-from lowsnr.harness.options import result_of
+from lowsnr.cli.streams import Unbreakable
+from lowsnr.harness import environment
+from lowsnr.harness.options import MISTAKE, result_of
 from lowsnr.harness.results import Result, UsageError
 
 CONFORMANCE = "lowsnr.conformance"
 SUITES = ("lowsnr.asymptotics", CONFORMANCE, "lowsnr.properties")
-LOG_EVERY = 5.0  # Seconds.
+LOG_EVERY = 5.0  # Seconds between lines of progress in a log.
 
 
 def cores() -> int:
@@ -29,10 +31,7 @@ def run(suites: Sequence[str], options: Sequence[str], workers: int) -> list[Res
     folders = [str(Path(importlib.util.find_spec(suite).origin).parent) for suite in suites]  # type: ignore[union-attr, arg-type]
     root = str(Path(__file__).parents[1])
     gatherer, log = _Gatherer(), io.StringIO()
-    with tempfile.TemporaryDirectory(prefix="lowsnr-") as scratch:
-        for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
-            os.environ.pop(name, None)
-        os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", HYPOTHESIS_STORAGE_DIRECTORY=scratch)
+    with tempfile.TemporaryDirectory(prefix="lowsnr-") as scratch, environment.changed(_apart(scratch)):
         arguments = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={folders[0]}", "--import-mode=importlib"]
         arguments += ["--assert=plain", "--tb=short", "-p", "no:cacheprovider", "-p", "lowsnr.harness.plugin"]
         if workers > 1:
@@ -41,6 +40,8 @@ def run(suites: Sequence[str], options: Sequence[str], workers: int) -> list[Res
             status = pytest.main([*arguments, *options, *folders], plugins=[gatherer])
     if gatherer.interrupted:
         raise KeyboardInterrupt
+    if gatherer.mistakes:
+        raise UsageError("\n".join(gatherer.mistakes))
     if gatherer.broken or status not in (
         pytest.ExitCode.OK,
         pytest.ExitCode.TESTS_FAILED,
@@ -50,12 +51,22 @@ def run(suites: Sequence[str], options: Sequence[str], workers: int) -> list[Res
     return gatherer.results
 
 
+def _apart(scratch: str) -> environment.Changes:
+    """Keeps the caller's pytest settings and plugins out of the run, and Hypothesis's files out of their folder."""
+    return {
+        "PYTEST_ADDOPTS": None,
+        "PYTEST_PLUGINS": None,
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "HYPOTHESIS_STORAGE_DIRECTORY": scratch,
+    }
+
+
 class _Progress:
     """A bar in a terminal. In a log, a plain line now and then."""
 
     def __init__(self) -> None:
         # A copy of stderr, since pytest captures the original while a check runs.
-        self.stream = os.fdopen(os.dup(2), "w", encoding="utf-8")
+        self.stream: Any = Unbreakable(os.fdopen(os.dup(2), "w", encoding="utf-8"))
         self.bar = tqdm(file=self.stream, unit="check", desc="checking", leave=False, disable=not self.stream.isatty())
         self.started = self.shown = time.monotonic()
 
@@ -75,6 +86,7 @@ class _Gatherer:
 
     def __init__(self) -> None:
         self.results: list[Result] = []
+        self.mistakes: list[str] = []
         self.broken = self.interrupted = False
         self.progress = _Progress()
 
@@ -95,5 +107,7 @@ class _Gatherer:
         if result := result_of(report):
             self.results.append(result)
             self.progress.show(len(self.results))
+        elif report.failed and report.nodeid.startswith(MISTAKE):
+            self.mistakes.append(report.longreprtext)
         else:
             self.broken |= report.failed  # A worker died, or a check failed outside its own body.

@@ -5,6 +5,7 @@ import math
 import os
 from pathlib import Path
 
+from lowsnr.cli.reports.formats import require_page
 from lowsnr.harness.adapters import BUILT_IN
 from lowsnr.harness.results import Result, UsageError, document, dumps, exit_status
 
@@ -37,19 +38,15 @@ def run(args: argparse.Namespace) -> int:
     few = args.check or (args.claim and args.scale == "quick" and not outside)
     workers = args.workers or (1 if few else min(session.cores(), 8))
     results = session.run([session.CONFORMANCE] if outside else session.SUITES, _options(args), workers)
-    if not results:
-        asked = ", ".join([*(args.claim or ()), *(args.check or ())])
-        examples = "sample, mean_field or tilt" if outside else "theorem-3.4a, lemma-A.9 or figure-2"
-        raise UsageError(f"no check matches {asked}. Claims look like {examples}")
     about = {"implementation": _name(results)} if outside else {}
     stored = document(results, seed=args.seed, scale=args.scale, **about)
     if args.json:
         args.json.write_text(dumps(stored), encoding="utf-8")
-    print(table.render(stored))
     if args.html:
         from lowsnr.cli.reports.page import write_page
 
         write_page(stored, args.html)
+    print(table.render(stored))
     return exit_status(results)
 
 
@@ -61,6 +58,8 @@ def _validate(args: argparse.Namespace) -> None:
     for name in ("implementation", "command"):
         if getattr(args, name) == "":
             raise UsageError(f"--{name} is empty")
+    if args.html:
+        require_page(args.html)
     for path in filter(None, (args.json, args.html, args.junit)):
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):

@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pytest
@@ -36,6 +36,8 @@ def claim(name: str, role: Role = "statement", erratum: str | None = None) -> py
     A statement must hold. An erratum (the printed form) and a control must be refuted. An observation
     only records evidence. `erratum` is a label such as "F1", shared by the printed and corrected forms.
     """
+    if role not in get_args(Role):
+        raise ValueError(f"role must be one of {', '.join(get_args(Role))}, got {role!r}")
     return pytest.mark.lowsnr_claim(name=name, role=role, erratum=erratum)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 MARK = "lowsnr_claim"
 RESULT = pytest.StashKey[str]()
+MISTAKE = "lowsnr/options::"
 
 
 class Choice(NamedTuple):
@@ -49,6 +50,20 @@ def check_id(item: pytest.Item) -> str:
 def names(item: pytest.Item, check: str) -> bool:
     """Whether an id stands for this item. Without its [parameters], it stands for them all."""
     return check in (check_id(item), check_id(item).partition("[")[0])
+
+
+class Mistake(pytest.Item):
+    """A test that fails to report a mistake in the options. Unlike an exception, it comes back whole from xdist."""
+
+    def __init__(self, *, message: str, **arguments: Any) -> None:
+        super().__init__(nodeid=MISTAKE + arguments["name"], **arguments)
+        self.message = message
+
+    def runtest(self) -> None:
+        pytest.fail(self.message, pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.config.inipath or self.path, 0, self.name
 
 
 def result_of(report: pytest.TestReport) -> dict[str, Any] | None:

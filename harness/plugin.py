@@ -1,11 +1,14 @@
 """The pytest plugin. Every pytest run loads it, so it imports nothing heavy until a check runs."""
 
+import re
 from collections.abc import Generator
 from typing import Any
+from warnings import WarningMessage
 
 import pytest
 
-from lowsnr.harness.options import MARK, RESULT, chosen, names
+from lowsnr.harness.options import MARK, RESULT, chosen
+from lowsnr.harness.spelling import suggestion
 
 _SETTINGS = {
     "implementation": ("MODULE:NAME", "add lowsnr's checks of this Python implementation"),
@@ -42,22 +45,18 @@ def implementation(pytestconfig: pytest.Config) -> Any:
     return implementation_of(pytestconfig)
 
 
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    claims, checks = config.option.lowsnr_claim, config.option.lowsnr_check
-    if not claims and not checks:
-        return
-    from lowsnr.harness.results import matches
+def pytest_warning_recorded(warning_message: WarningMessage) -> None:
+    """pytest only warns of a misspelt setting, and the run would then pass without the checks."""
+    if unknown := re.match(r"Unknown config option: (lowsnr\S*)", str(warning_message.message)):
+        known = [f"lowsnr_{name}" for name in [*_SETTINGS, "expected_failures"]]
+        raise pytest.UsageError(f"there is no setting {unknown[1]}.{suggestion(unknown[1], known)}")
 
-    def wanted(item: pytest.Item) -> bool:
-        mark = item.get_closest_marker(MARK)
-        return (
-            mark is not None
-            and (not claims or any(matches(mark.kwargs["name"], prefix) for prefix in claims))
-            and (not checks or any(names(item, check) for check in checks))
-        )
 
-    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
-    items[:] = filter(wanted, items)
+def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
+    if session.config.option.lowsnr_claim or session.config.option.lowsnr_check:
+        from lowsnr.harness.selection import narrow
+
+        narrow(session, items)
 
 
 @pytest.hookimpl(wrapper=True)

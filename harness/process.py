@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lowsnr.harness import environment
 from lowsnr.harness.contract import DECODER, Message, encode
 
 FLOOD = 2**30  # Bytes of other output in one call.
@@ -35,7 +36,10 @@ class Process:
 
     def __init__(self, argv: Sequence[str], folder: Path, packed: bool) -> None:
         pipe = subprocess.PIPE
-        child: Any = subprocess.Popen(argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, start_new_session=True)
+        variables = environment.callers()
+        child: Any = subprocess.Popen(
+            argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=variables, start_new_session=True
+        )
         self.child = child
         watch = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(self.child.pid)]
         self.watchdog = subprocess.Popen(watch, stdin=pipe, stderr=subprocess.DEVNULL, start_new_session=True)

@@ -1,6 +1,7 @@
 """Adds the conformance checks to a project's own pytest run. It is loaded only if an implementation is named."""
 
 import importlib
+import importlib.util
 import pkgutil
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from typing import Any
 import pytest
 
 from lowsnr import conformance
-from lowsnr.harness.options import names, result_of
+from lowsnr.harness.options import Mistake, names, result_of
 
 FOLDER = Path(conformance.__file__).parent
 
@@ -38,14 +39,26 @@ class Project:
             for item in matching:
                 item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
             if not matching:
-                items.append(_Stale.from_parent(session, name=check, nodeid=f"lowsnr/expected_failures::{check}"))
+                message = f"lowsnr_expected_failures has the stale id {check}: there is no such check"
+                items.append(Mistake.from_parent(session, name=check, message=message))
 
     def _wanted(self) -> bool:
         """A run of chosen files or tests is left as it is, unless an option asks for the checks."""
         config, option = self.config, self.config.option
         asked = option.lowsnr_implementation or option.lowsnr_command or option.lowsnr_check or option.lowsnr_claim
-        folders = any((config.invocation_params.dir / arg).is_dir() for arg in config.args)
+        folders = any(map(self._is_folder, config.args))
         return bool(asked) or folders or config.args_source != config.ArgsSource.ARGS
+
+    def _is_folder(self, argument: str) -> bool:
+        if (self.config.invocation_params.dir / argument).is_dir():
+            return True
+        if not self.config.option.pyargs:
+            return False
+        try:
+            found = importlib.util.find_spec(argument)
+        except (ImportError, ValueError):
+            return False
+        return found is not None and found.submodule_search_locations is not None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if result := result_of(report):
@@ -79,11 +92,3 @@ class _Checks(pytest.Module):
     def funcnamefilter(self, name: str) -> bool:
         """Whatever the project's own python_functions setting is."""
         return name.startswith("test_")
-
-
-class _Stale(pytest.Item):
-    def runtest(self) -> None:
-        pytest.fail(f"lowsnr_expected_failures has the stale id {self.name}: there is no such check", pytrace=False)
-
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.config.inipath or self.path, 0, self.name

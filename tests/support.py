@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -32,6 +33,16 @@ def need(name):
     """Skips a test whose peer, a module or a program, is absent. CI insists on the ones that it installs."""
     if not (shutil.which(name) or importlib.util.find_spec(name)):
         (pytest.fail if os.environ.get("LOWSNR_REQUIRE_PEERS") else pytest.skip)(f"{name} is not installed")
+
+
+def need_r(*packages):
+    """Like `need`, for R with jsonlite and these packages."""
+    need("Rscript")
+    names = ("jsonlite", *packages)
+    if subprocess.run(
+        ["Rscript", "-e", "".join(f"library({name});" for name in names)], capture_output=True
+    ).returncode:
+        (pytest.fail if os.environ.get("LOWSNR_REQUIRE_PEERS") else pytest.skip)(f"R lacks one of {', '.join(names)}")
 
 
 def effective_size(series):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import statements_page
-from support import need
+from support import need_r
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,7 +40,7 @@ def test_examples_run(page, tmp_path):
         elif language == "sh":
             for line in block.splitlines():
                 if "Rscript" in line:
-                    need("Rscript")
+                    need_r()
                 if line.startswith(("lowsnr", "pytest")):
                     run(shlex.split(line, comments=True), tmp_path)
     output = run([sys.executable, "-c", program], tmp_path)

@@ -75,6 +75,25 @@ def test_a_run_of_one_file_is_left_alone(project):
     project("lowsnr_implementation = mine", "tests/test_own.py").assert_outcomes(passed=1)
 
 
+def test_a_package_named_with_pyargs_gets_the_checks(project, pytester):
+    pytester.makepyfile(**{"src/mypkg/__init__": "", "src/mypkg/test_it": "def check_it(): pass"})
+    assert project("lowsnr_implementation = mine", "--pyargs", "mypkg", "-k", "large_fields or check_it").ret == 1
+    project("lowsnr_implementation = mine", "--pyargs", "mypkg.test_it").assert_outcomes(passed=1)
+
+
+def test_a_check_of_the_paper_never_passes_in_the_name_of_code_that_it_did_not_call(project):
+    options = ["--pyargs", "lowsnr.properties.test_random_sums", "-o", "python_functions=test_*", "-k", "fourth", "-rs"]
+    done = project("lowsnr_implementation = mine", *options)
+    assert done.ret == 1 and "passed" not in done.parseoutcomes()
+    done.stdout.fnmatch_lines(["*does not call the implementation*"])
+
+
+@pytest.mark.parametrize("option", ["--lowsnr-claim=sampel", "--lowsnr-check=tilt.ordinary_feilds"])
+def test_one_misspelt_selection_fails_the_run(project, option):
+    done = project("lowsnr_implementation = mine", "--lowsnr-claim=tilt", "--lowsnr-check=tilt.ordinary_fields", option)
+    assert done.ret == 1 and "Did you mean" in done.stdout.str()
+
+
 def test_expected_failures_unexpected_passes_and_stale_ids(project):
     settings = """lowsnr_implementation = mine
 lowsnr_expected_failures =
@@ -97,6 +116,7 @@ def test_checking_nothing_fails_the_run(project):
     ("settings", "says"),
     [
         ("lowsnr_command = R", "not both"),
+        ("lowsnr_expected_failure = a: b", "Did you mean lowsnr_expected_failures?"),
         ("lowsnr_timeout = soon", "positive number of seconds"),
         ("lowsnr_expected_failures = tilt.large_fields", "ID: REASON"),
     ],
@@ -126,6 +146,11 @@ def test_comparisons_refute_and_never_pass_on_nan():
                 compare(np.nan, 1, 1)
     with pytest.raises(RuntimeError, match="no check is running"):
         claims.record(key="lost")
+
+
+def test_a_misspelt_role_is_refused():
+    with pytest.raises(ValueError, match="got 'controll'"):
+        claims.claim("lemma-A.1", "controll")
 
 
 def test_a_claim_prefix_selects_whole_numbers():

@@ -1,6 +1,7 @@
 """The `lowsnr verify` command: its exit status, its JSON and its text."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -112,7 +113,11 @@ def test_with_no_implementation_the_reference_is_checked(verify):
     [
         (["--command=no-such-program"], "could not start no-such-program"),
         (["--command=R -e 'unfinished"], "cannot be split into words"),
-        (["--implementation=ridge:Right", "--claim=lemma-A.9"], "no check matches lemma-A.9"),
+        (["--implementation=ridge:Right", "--claim=lemma-A.9"], "no check matches --claim lemma-A.9"),
+        (["--implementation=ridge:Right", "--claim=mean_field", "--claim=sampel"], "sampel. Did you mean sample?"),
+        (["--check=tilt.large_fields", "--check=tilt.large_feilds", "--workers=2"], "--check tilt.large_feilds"),
+        (["--claim=tilt", "--claim=limits", "--check=limits.constants"], "--claim tilt selects none of"),
+        (["--html=report.pdf"], "the page is HTML"),
     ],
 )
 def test_a_run_that_cannot_start_says_why(verify, options, says):
@@ -142,3 +147,39 @@ def test_exit_status_and_headline(verdicts, status, headline):
     results = [shared | texts | {"check": f"a.{k}", "verdict": verdict} for k, verdict in enumerate(verdicts)]
     assert exit_status(results) == status
     assert table.render(document(results, seed=0, scale="quick")).splitlines()[-1].startswith(headline)
+
+
+@pytest.mark.parametrize("buffered", [True, False])
+def test_a_closed_pipe_loses_no_file_and_no_status(tmp_path, buffered):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, *([] if buffered else ["-u"]), "-m", "lowsnr.cli", "verify", "--html=r.html"]
+    options = ["--command", f"{PROGRAM} NaN", "--check=tilt.large_fields"]
+    done = subprocess.run([*command, *options], cwd=tmp_path, stdout=writing, stderr=writing)
+    os.close(writing)
+    assert done.returncode == 1 and "FAILED" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_implementation_sees_the_callers_environment(verify, tmp_path, monkeypatch, workers):
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--theirs")
+    monkeypatch.delenv("MKL_NUM_THREADS")
+    seen = "[os.getenv(name) for name in ('OMP_NUM_THREADS', 'PYTEST_ADDOPTS', 'MKL_NUM_THREADS')]"
+    (tmp_path / "spy.py").write_text(f"import os\nname = str({seen})\ntilt = print\npriors = ['normal']")
+    done = verify("--implementation=spy.py", "--check=tilt.large_fields", f"--workers={workers}")
+    assert done.stored["implementation"] == "['8', '--theirs', None]"
+
+
+def test_a_caller_gets_its_environment_back(tmp_path):
+    program = """
+import os
+from lowsnr.cli.main import main
+os.environ.update(OMP_NUM_THREADS="8", PYTEST_ADDOPTS="--theirs")
+del os.environ["PYTEST_CURRENT_TEST"]
+before = dict(os.environ)
+assert main(["verify", "--check=tilt.large_fields[normal]"]) == 0
+assert dict(os.environ) == before, dict(os.environ).items() ^ before.items()
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -8,6 +8,7 @@ import jinja2
 from lowsnr.asymptotics.sweeps import outputs
 from lowsnr.cli import table
 from lowsnr.cli.reports import figures
+from lowsnr.cli.reports.formats import plot_format, require_page
 from lowsnr.cli.reports.stored import Document, completed
 from lowsnr.harness.results import Result, UsageError, exit_status, unexpected
 
@@ -16,6 +17,7 @@ MAX_ROWS = 1000  # Of each of a sweep's tables.
 
 
 def write_page(stored: Document, path: Path) -> None:
+    require_page(path)
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -29,7 +31,11 @@ def write_plot(stored: Document, path: Path) -> None:
     plots = [plot for section in sections.values() for plot in section]
     if not plots:
         raise UsageError("these results have no rate or coverage to plot")
-    _write(path, plots[0].svg + "\n")
+    if (kind := plot_format(path)) == "svg":
+        _write(path, plots[0].svg + "\n")
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(plots[0].rendered(kind))
 
 
 def _write(path: Path, text: str) -> None:

@@ -36,6 +36,8 @@ _STYLE = {
     "grid.color": "#e9ecf1",
     "lines.markersize": 4.5,
 }
+DPI = 200  # Of a PNG: sharp at this width on a printed page.
+_METADATA = {"svg": ("Creator", "Date", "Format", "Type"), "pdf": ("CreationDate",), "png": ()}
 _LEVEL: dict[str, Any] = {"ls": ":", "lw": 1.5, "color": "black", "zorder": 1.8}
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -62,9 +64,16 @@ class Plot:
 
     @cached_property
     def svg(self) -> str:
+        text = self.rendered("svg").decode()
+        # Group ids would repeat between the plots of a page, and two decimals of a point are plenty.
+        svg = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])
+        return re.sub(r"\s*\n\s*", " ", re.sub(r"<[^>]*>", lambda tag: re.sub(r"(\.\d\d)\d+", r"\1", tag[0]), svg))
+
+    def rendered(self, kind: str) -> bytes:
+        """As "svg", "pdf" or "png", with no date in it, so that the same results give the same bytes."""
         with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": self.title}]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # The viewer's fonts draw the text.
-            figure, text = Figure(), io.StringIO()
+            figure, saved = Figure(), io.BytesIO()
             axes = figure.add_axes((0, 0, 1, 1))
             handles, texts = zip(*self.draw(axes), strict=True)
             labels, title = [_wrapped(label, 58) for label in texts], _wrapped(self.title, 52)
@@ -74,10 +83,8 @@ class Plot:
             axes.set_position((0.15, below / height, 0.81, AXES_HEIGHT / height))
             figure.text(0.02, 1 - 0.1 / height, title, weight="bold", va="top")
             figure.legend(handles, labels, loc="lower left", frameon=False, fontsize=9.5, labelspacing=0.35)
-            figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-        # Group ids would repeat between the plots of a page, and two decimals of a point are plenty.
-        svg = re.sub(r'<g id="[^"]*"', "<g", text.getvalue()[text.getvalue().index("<svg") :])
-        return re.sub(r"\s*\n\s*", " ", re.sub(r"<[^>]*>", lambda tag: re.sub(r"(\.\d\d)\d+", r"\1", tag[0]), svg))
+            figure.savefig(saved, format=kind, dpi=DPI, metadata=dict.fromkeys(_METADATA[kind]))
+        return saved.getvalue()
 
 
 def _wrapped(text: str, width: int) -> str:

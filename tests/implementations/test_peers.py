@@ -2,26 +2,19 @@
 
 import contextlib
 import json
-import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 from scipy.stats import truncnorm
-from support import need
+from support import need, need_r
 
 from implementations.driver import SEED
 from lowsnr.harness.process import Misbehaved
 from lowsnr.harness.subject import Program, Subject
 
 pytestmark = pytest.mark.peer
-
-
-def need_r(package):
-    need("Rscript")
-    if subprocess.run(["Rscript", "-e", f"library({package}); library(jsonlite)"], capture_output=True).returncode:
-        (pytest.fail if os.environ.get("LOWSNR_REQUIRE_PEERS") else pytest.skip)(f"R has no {package} or jsonlite")
 
 
 def verify(tmp_path, name, *options):
@@ -78,7 +71,7 @@ while (length(line <- readLines(input, n = 1)) > 0) {
 
 
 def test_what_jsonlite_sends_by_default(tmp_path):
-    need_r("jsonlite")
+    need_r()
     (tmp_path / "defaults.R").write_text(R_DEFAULTS)
     with contextlib.closing(Subject(Program.of_command("Rscript defaults.R", tmp_path), "R")) as subject:
         assert (subject.name, subject.tolerance, len(subject.families)) == ("defaults", 1e-6, 7)

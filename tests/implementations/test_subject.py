@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import need
 
 from lowsnr.harness import process
 from lowsnr.harness.process import Misbehaved
@@ -38,6 +39,7 @@ def start(tmp_path):
 
 
 def assert_ended(folder):
+    need("ps")
     pids = (folder / "pids").read_text().split()
     assert pids
     for _ in range(400):

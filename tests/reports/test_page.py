@@ -101,6 +101,13 @@ def test_the_first_plot_is_a_valid_reproducible_file_whose_labels_are_text(repor
     assert report(document, "svg").read_bytes() == first
 
 
+@pytest.mark.parametrize(("name", "start"), [("figure.pdf", b"%PDF"), ("figure.PNG", b"\x89PNG"), ("figure", b"<svg")])
+def test_a_plot_has_the_format_that_its_name_says(tmp_path, name, start):
+    (tmp_path / "run.json").write_text(json.dumps(least({"evidence": RATE})))
+    assert main(["report", str(tmp_path / "run.json"), "--svg", str(tmp_path / name)]) == 0
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_results_saved_by_windows_give_the_same_page(tmp_path, report, encoding):
     (tmp_path / "saved.json").write_text(json.dumps(least({}), indent=1), encoding=encoding, newline="\r\n")
@@ -131,6 +138,8 @@ def test_a_file_that_is_not_results_is_refused(tmp_path, capsys, content, messag
     [
         ("run.json --html run.json", "holds the results"),
         ("run.json --svg plot.svg", "no rate or coverage"),
+        ("run.json --html page.html --svg plot.jpg", ".svg, .pdf or .png"),
+        ("run.json --html page.pdf", "the page is HTML"),
         ("run.json", "--html FILE"),
         (". --html page.html", "run the sweep again"),
     ],

@@ -1,0 +1,20 @@
+"""Finds the name that was meant."""
+
+import difflib
+from collections.abc import Iterable
+
+ALIKE = 0.9  # On difflib's scale, one letter missing from six. "integral" and "interval" score 0.875.
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence to add to the message about an unknown name, or nothing."""
+    close = difflib.get_close_matches(name, sorted(set(known)), n=1)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def misspells(name: str, known: str) -> bool:
+    """Whether a name is all but surely a slip for a known one. "sampler" and "_sample" are names of their own."""
+    if name.startswith(("_", known)) or name.endswith(known):
+        return False
+    ours, theirs = (text.lower().replace("_", "").replace("-", "") for text in (known, name))
+    return sorted(ours) == sorted(theirs) or difflib.SequenceMatcher(None, ours, theirs).ratio() >= ALIKE
