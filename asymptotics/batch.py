@@ -4,14 +4,32 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from lowsnr.asymptotics.posterior import exact
-from lowsnr.asymptotics.setting import Setting, law
-from lowsnr.reference import MeanField, Problem, mean_field
+from lowsnr.asymptotics.posterior import exact, first_response
+from lowsnr.asymptotics.setting import Setting
+from lowsnr.asymptotics.terms import at_the_field
+from lowsnr.harness.implementation import Solution, current_implementation
+from lowsnr.reference import Problem
 from lowsnr.reference.designs import Design
 from lowsnr.reference.numerics.inputs import Array
+
+# The coupling of coupling.py is loose at small p, where data sets are also cheap. So below this p a batch has
+# more of them, in proportion, up to this many times the setting's number.
+SMALL_P = 128
+MAX_MULTIPLE = 8
+
+# Over p, the solver's tolerance. It moves q'u by about 1e-3 / sqrt(p), a thousandth of the stated rate.
+SOLVER_TOLERANCE = 1e-3
+
+
+class PosteriorMeans(NamedTuple):
+    values: Array
+    """delta, for each data set."""
+    error: float
+    """The KS distance that their error could cause."""
 
 
 @dataclass(frozen=True)
@@ -25,19 +43,19 @@ class Batch:
     @staticmethod
     def draw(setting: Setting, rng: np.random.Generator, coefficients: Callable[[tuple[int, int]], Array]) -> "Batch":
         """`coefficients` takes the shape of the noise, and gives beta*."""
-        rows = (setting.data_sets or 1) * int(np.clip(128 // setting.p, 1, 8))
-        design, noise = setting.build(rng), rng.standard_normal((rows, setting.p))
+        multiple = int(np.clip(SMALL_P // setting.p, 1, MAX_MULTIPLE))
+        design = setting.build(rng)
+        noise = rng.standard_normal((multiple * setting.data_sets, setting.p))
         return Batch(setting, design, coefficients(noise.shape), noise)
 
     @cached_property
     def problem(self) -> Problem:
-        return self.design.problem(
-            law(self.setting.prior), self.design.field(self.beta, self.noise), self.setting.gamma
-        )
+        fields = self.design.field(self.beta, self.noise)
+        return self.design.problem(self.setting.prior, fields, self.setting.gamma)
 
     @cached_property
-    def fit(self) -> MeanField:
-        return mean_field(self.problem, tolerance=1e-3 / self.setting.p)
+    def fit(self) -> Solution:
+        return current_implementation().mean_field(self.problem, tolerance=SOLVER_TOLERANCE / self.setting.p)
 
     @cached_property
     def estimates(self) -> Array:
@@ -46,21 +64,19 @@ class Batch:
 
     @cached_property
     def upsilons(self) -> Array:
-        return self.problem.prior.cumulants(self.problem.d, self.problem.field.T, 2)[2] @ self.setting.q**2
+        return at_the_field(self.problem, self.setting.q).upsilon
 
-    def bayes(self, rng: np.random.Generator) -> tuple[Array, float]:
-        """The posterior mean delta of each data set, and the KS distance that its error could cause.
+    def posterior_means(self, rng: np.random.Generator) -> PosteriorMeans:
+        """q'u plus the first correction: half of each third cumulant times the variance of (A beta)_i.
 
-        It is q'u plus the first correction: half of each third cumulant times the variance of (A beta)_i.
-        Its error is measured on the first data set, against the exact law.
+        The error is measured on the first data set, against the exact law.
         """
         problem, setting = self.problem, self.setting
         _, _, second, third = problem.prior.cumulants(problem.d, self.fit.theta.T, 3)
         variance = second.mean(axis=1)
         weights = setting.q * problem.gram.compact.squares(np.ones(setting.p))
-        shrink = 1 - setting.gamma * setting.spectrum[0] * variance
+        shrink = 1 - setting.gamma * setting.spectrum.eigenvalue * variance
         means = self.estimates + third @ weights * variance / (2 * shrink**2)
-        first = Problem.from_statistics(problem.gram, problem.field[:, 0], problem.prior)
-        return means, abs(exact(setting, first, rng).mean - means[0]) / math.sqrt(
-            2 * math.pi * setting.limits.varsigma2
-        )
+        gap = abs(exact(setting, first_response(problem), rng).mean - means[0])
+        # A shift moves a normal distribution function by at most the shift times its highest density.
+        return PosteriorMeans(means, gap / math.sqrt(2 * math.pi * setting.limits.varsigma2))

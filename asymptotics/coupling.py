@@ -7,24 +7,49 @@ L = sum_i q_i l(B_i, e_i), where
 
 The next term, R, is a sum of products over pairs of coordinates. The coordinates are independent, so
 quadrature gives E exp(i t L) (1 + i t R). Only its difference from exp(i t S), of order 1 / p, is simulated.
-A poor expansion would raise the error, but not bias the law.
+A poor expansion would raise the error, but not bias the law. It is part of the measuring device, so it takes its
+tilts from the reference, whatever implementation gave S.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from lowsnr.asymptotics.batch import Batch
-from lowsnr.asymptotics.setting import Setting, law
+from lowsnr.asymptotics.setting import Setting
 from lowsnr.reference import Law
 from lowsnr.reference.exact.inversion import GilPelaez
 from lowsnr.reference.numerics.inputs import Array
 
-SIGMAS = 3
-TERMS = (20, 32, 64, 160, 600)
+SIGMAS = 3  # Standard errors in a law's stated error.
+TERMS = (20, 32, 64, 160, 600)  # Numbers of frequencies, tried in turn. The first is enough for a normal law.
+TRUNCATION = 0.005  # Over p, the error allowed from frequencies left out. The simulated part is of order 1 / p.
+TAIL = 8  # Standard deviations that hold all of a nearly normal law: it has 1e-15 outside them.
+SILENT = 6  # A normal law's characteristic function is 2e-8 at this frequency times its sd.
+PROBES = np.linspace(-3, 3, 25)  # Where the simulation's error is measured, in standard deviations from the mean.
+
+# The trapezoid rule over the noise e. It is exact up to the frequency 2 pi / step.
+NOISE_REACH = 7.2  # A standard normal law has 6e-13 beyond it.
+NOISE_BANDWIDTH = 12  # Frequencies that the normal density and psi_0' need, if C has an sd of at most 1.
+CHUNK = 2**18  # Complex numbers worked on at once, which is 4 MB.
+
+RESPONSE_ROUNDS = 3  # Terms kept of the geometric series in upsilon A. More would only refine R.
+TINY = 1e-100  # Added to a characteristic function that is then divided by.
+
+
+class Features(NamedTuple):
+    """What the expansion knows of each coordinate."""
+
+    mean: Array
+    """psi_0'(C)."""
+    beta: Array
+    noise: Array
+    variance: Array
+    """psi_0''(C)."""
 
 
 @dataclass(frozen=True)
@@ -34,34 +59,41 @@ class Expansion:
     setting: Setting
     error: bool = False
 
-    def features(self, beta: Array, noise: Array) -> list[Array]:
-        """psi_0'(C), B, e and psi_0''(C)."""
+    def features(self, beta: Array, noise: Array) -> Features:
         d0, gamma = self.setting.d0, self.setting.gamma
-        _, mean, variance = law(self.setting.prior).cumulants(
-            gamma * d0, gamma * (d0 * beta + math.sqrt(d0) * noise), 2
-        )
-        return [mean, np.broadcast_to(beta, mean.shape), np.broadcast_to(noise, mean.shape), variance]
+        field = gamma * (d0 * beta + math.sqrt(d0) * noise)
+        _, mean, variance = self.setting.prior.cumulants(gamma * d0, field, 2)
+        return Features(mean, np.broadcast_to(beta, mean.shape), np.broadcast_to(noise, mean.shape), variance)
 
-    def term(self, features: list[Array]) -> Array:
+    def term(self, features: Features) -> Array:
         """l."""
-        (mean, beta, noise, _), d0, eigenvalue = features, self.setting.d0, self.setting.spectrum[0]
+        d0, eigenvalue = self.setting.d0, self.setting.spectrum.eigenvalue
         pull = self.setting.gamma * self.setting.limits.upsilon
-        linear = (math.sqrt(d0 - eigenvalue) - math.sqrt(d0)) * noise - eigenvalue * beta
-        return (mean + pull * linear) / (1 - pull * eigenvalue) - self.error * beta
+        linear = (math.sqrt(d0 - eigenvalue) - math.sqrt(d0)) * features.noise - eigenvalue * features.beta
+        return self.less_truth((features.mean + pull * linear) / (1 - pull * eigenvalue), features.beta)
+
+    def less_truth(self, estimate: Array, beta: Array) -> Array:
+        return estimate - beta if self.error else estimate
 
     def given(self, beta: Array, q: Array, t: Array) -> Array:
         """E exp(i t q l) times 1 and each feature, over e: shape (5, pairs (beta, q), t)."""
-        steepest = self.setting.gamma * math.sqrt(self.setting.d0)
-        step = (
-            2 * math.pi / (12 * max(1, steepest) + steepest * t[-1] * np.abs(q).max() * self.setting.limits.upsilon * 2)
-        )
-        noise = step * np.arange(-math.ceil(7.2 / step), math.ceil(7.2 / step) + 1)
-        weights, parts = np.exp(-(noise**2) / 2), []
-        for rows in np.array_split(np.arange(len(beta)), min(1 + len(beta) * len(noise) * len(t) // 2**18, len(beta))):
+        noise = self._noise_grid(t[-1] * np.abs(q).max())
+        weights = np.exp(-(noise**2) / 2)
+        chunks = min(1 + len(beta) * len(noise) * len(t) // CHUNK, len(beta))
+        parts = []
+        for rows in np.array_split(np.arange(len(beta)), chunks):
             features = self.features(beta[rows, None], noise)
-            factors = np.stack([np.ones_like(features[0]), *features], axis=1) * weights / weights.sum()
+            factors = np.stack([np.ones_like(features.mean), *features], axis=1) * weights / weights.sum()
             parts.append(factors @ waves(q[rows, None] * self.term(features), t))
         return np.concatenate(parts).swapaxes(0, 1)
+
+    def _noise_grid(self, frequency: float) -> Array:
+        """Values of e that are close enough to integrate exp(i frequency l)."""
+        field_sd = self.setting.gamma * math.sqrt(self.setting.d0)
+        steepest = 2 * field_sd * self.setting.limits.upsilon  # Twice the mean slope of psi_0'(C) in e.
+        step = 2 * math.pi / (NOISE_BANDWIDTH * max(1, field_sd) + frequency * steepest)
+        half = math.ceil(NOISE_REACH / step)
+        return step * np.arange(-half, half + 1)
 
 
 @dataclass(frozen=True)
@@ -71,62 +103,80 @@ class Coupling:
 
     def law(self, statistic: Array, stretch: float = 0.0) -> Law:
         """The law of a statistic that is close to the expanded one times 1 + stretch (upsilon_p - upsilon)."""
-        features = self._features
 
         def transform(t: Array) -> Array:
-            each = self._each(t)
+            plain, *weighted = self._each(t)
             # R is linear in each coordinate's features, so their tilted means can stand in for them.
-            return each[0].prod(axis=1) * (1 + 1j * t * self._next(list(each[1:] / each[0]), stretch))
+            tilted = Features(*(each / plain for each in weighted))
+            return plain.prod(axis=1) * (1 + 1j * t * self._next(tilted, stretch))
 
-        setting, atoms = self.batch.setting, law(self.batch.setting.truth).atoms
-        # Atoms of the true law put a lattice into q'beta*, and phi revives unless the noise has smoothed it out.
-        smoothed_beyond = 6 / math.sqrt(setting.limits.varsigma2)
-        revives = (
-            self.expansion.error and atoms.size and np.ptp(atoms) * np.abs(setting.q).max() * smoothed_beyond > math.pi
-        )
-        leading, following = self.expansion.term(features) @ setting.q, self._next(features, stretch)
-        return coupled(
-            statistic, leading, transform, following, 0.005 / setting.p, frequency=smoothed_beyond * bool(revives)
-        )
+        setting = self.batch.setting
+        leading = self.expansion.term(self._features) @ setting.q
+        following = self._next(self._features, stretch)
+        return coupled(statistic, leading, transform, following, setting.p, frequency=self._least_frequency())
+
+    def _least_frequency(self) -> float:
+        """How far the inversion must go, however small the characteristic function has become.
+
+        Atoms of the true law put a lattice into q'beta*, and the function of a lattice law rises again after it has
+        fallen. That matters unless the noise has silenced the function by then.
+        """
+        setting = self.batch.setting
+        atoms = setting.truth.law.atoms
+        if not self.expansion.error or not atoms.size:
+            return 0.0
+        silent = SILENT / math.sqrt(setting.limits.varsigma2)
+        spacing = np.ptp(atoms) * np.abs(setting.q).max()
+        return silent if spacing * silent > math.pi else 0.0
 
     @cached_property
-    def _features(self) -> list[Array]:
+    def _features(self) -> Features:
         return self.expansion.features(self.batch.beta, self.batch.noise)
 
     def _each(self, t: Array) -> Array:
         """`Expansion.given` for each coordinate, averaged over beta* if that is fresh: shape (5, t, p)."""
         beta, setting = self.batch.beta, self.batch.setting
         if beta.ndim == 1:
+            # Coordinates with equal beta*_i and q_i share the work. A complex number holds each pair.
             pairs, index = np.unique(beta + 1j * setting.q, return_inverse=True)
             each = self.expansion.given(pairs.real, pairs.imag, t)
         else:
-            (points, weights), (sizes, index) = law(setting.truth).rule(), np.unique(setting.q, return_inverse=True)
+            points, weights = setting.truth.law.rule()
+            sizes, index = np.unique(setting.q, return_inverse=True)
             each = np.stack([weights @ self.expansion.given(points, np.full(len(points), q), t) for q in sizes], axis=1)
-        return (each + 1e-100).swapaxes(1, 2)[:, :, index]
+        return (each + TINY).swapaxes(1, 2)[:, :, index]
 
     def _shift(self, mean: Array, beta: Array, noise: Array) -> Array:
         """c + A u - C, to first order. It is linear in the features."""
         setting, coupling = self.batch.setting, self.batch.problem.coupling
         plain = setting.d0 * beta + math.sqrt(setting.d0) * noise
         shift = first = setting.gamma * (self.batch.design.field(beta, noise) - plain) + coupling(mean)
-        for _ in range(0 if setting.white else 3):
-            shift = first + setting.limits.upsilon * coupling(shift)
+        if setting.coupled:
+            for _ in range(RESPONSE_ROUNDS):
+                shift = first + setting.limits.upsilon * coupling(shift)
         return shift
 
     @cached_property
     def _own(self) -> list[Array]:
-        """How `_shift` at a coordinate depends on its own features. On a low-rank design all are alike."""
-        probe = np.eye(self.batch.setting.p if self.batch.setting.white else 2, self.batch.setting.p)
-        own = [self._shift(*(probe * (k == j) for j in range(3))).diagonal() for k in range(3)]
-        return own if self.batch.setting.white else [row[:1] for row in own]
+        """The slopes of `_shift` at a coordinate in its own mean, beta and noise."""
+        setting = self.batch.setting
+        coordinates = setting.p if setting.design.dense else 1  # At low rank all are alike, so one stands for all.
+        unit = np.eye(coordinates, setting.p)
+        zero = np.zeros_like(unit)
+        probes = (unit, zero, zero), (zero, unit, zero), (zero, zero, unit)
+        return [self._shift(*probe).diagonal() for probe in probes]
 
-    def _next(self, features: list[Array], stretch: float) -> Array:
+    def _next(self, features: Features, stretch: float) -> Array:
         """R, for each row."""
-        (mean, beta, noise, variance), q = features, self.batch.setting.q
-        term, excess = self.expansion.term(features), variance - self.batch.setting.limits.upsilon
-        own = sum(weight * feature for weight, feature in zip(self._own, features, strict=False))
-        closer = mean + variance * self._shift(mean, beta, noise) - excess * own - self.expansion.error * beta
-        return (closer - term) @ q + stretch * ((excess @ q**2) * (term @ q) - (excess * term) @ q**3)
+        mean, beta, noise, variance = features
+        q = self.batch.setting.q
+        term = self.expansion.term(features)
+        excess = variance - self.batch.setting.limits.upsilon
+        # R may multiply only features of different coordinates, so each coordinate's part in its own shift comes out.
+        own = sum(slope * feature for slope, feature in zip(self._own, (mean, beta, noise), strict=True))
+        closer = self.expansion.less_truth(mean + variance * self._shift(mean, beta, noise) - excess * own, beta)
+        stretched = (excess @ q**2) * (term @ q) - (excess * term) @ q**3
+        return (closer - term) @ q + stretch * stretched
 
 
 def waves(x: Array, t: Array) -> Array:
@@ -135,13 +185,18 @@ def waves(x: Array, t: Array) -> Array:
     return np.cumprod(np.broadcast_to(half * half, (*x.shape, len(t))), axis=-1) * half.conj()
 
 
+def frequencies(count: int, reach: float) -> Array:
+    """The midpoint rule's nodes, for a law that lies within `reach` of its mean."""
+    return (np.arange(count) + 0.5) * np.pi / reach
+
+
 def coupled(
     statistic: Array,
     leading: Array,
     transform: Callable[[Array], Array],
     following: Array,
-    tolerance: float,
-    tail: float = 8,
+    p: int,
+    tail: float = TAIL,
     frequency: float = 0,
 ) -> Law:
     """The law of the statistic, given draws of L and R, and E exp(i t L) (1 + i t R) as `transform`.
@@ -150,16 +205,19 @@ def coupled(
     """
     mean, sd = float(statistic.mean()), float(statistic.std())
     reach = (tail + 1) * max(sd, float(leading.std())) + abs(mean - float(leading.mean()))
-    for count in [count for count in TERMS if count * np.pi / reach >= frequency] or TERMS[-1:]:
-        t = (np.arange(count) + 0.5) * np.pi / reach
+    enough = [count for count in TERMS if count * np.pi / reach >= frequency]
+    for count in enough or TERMS[-1:]:
+        t = frequencies(count, reach)
         known = transform(t)
         # The last quarter of the terms adds more than all the later ones, unless the law has a jump.
-        if (truncation := 2 * float((np.abs(known) / (reach * t))[-count // 4 :].sum())) < tolerance:
+        last_quarter = (np.abs(known) / (reach * t))[-count // 4 :]
+        truncation = 2 * float(last_quarter.sum())
+        if truncation < TRUNCATION / p:
             break
     differences = waves(statistic - mean, t) - waves(leading - mean, t) * (1 + 1j * np.outer(following, t))
     values = known * np.exp(-1j * t * mean) + differences.mean(axis=0)
-    probes = np.exp(-1j * np.outer(t, sd * np.linspace(-3, 3, 25))) / (reach * t[:, None])
-    noise = (differences @ probes).imag.std(axis=0).max() / math.sqrt(len(statistic))
-    return Law(
-        mean, sd**2, float(SIGMAS * noise + truncation), "coupling", continuous=GilPelaez(1, mean, reach, t, values)
-    )
+    # Each data set adds its own term to the distribution function at a probe, and their spread gives the error.
+    inversion = np.exp(-1j * np.outer(t, sd * PROBES)) / (reach * t[:, None])
+    standard_error = (differences @ inversion).imag.std(axis=0).max() / math.sqrt(len(statistic))
+    error = float(SIGMAS * standard_error + truncation)
+    return Law(mean, sd**2, error, "coupling", continuous=GilPelaez(1, mean, reach, t, values))

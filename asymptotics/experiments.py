@@ -1,14 +1,30 @@
 """The experiments by name, for sweeps. The checks in this folder call the same functions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from lowsnr.asymptotics import estimator, posterior
+from lowsnr.asymptotics.hypotheses import ON_THE_DIRECTION, ON_THE_MODEL, SYMMETRY, Hypotheses
 from lowsnr.asymptotics.measurement import Measure
 from lowsnr.asymptotics.setting import Setting
 from lowsnr.reference.numerics.inputs import count
 
-MAX_BATCH = 2**24  # Coefficients over all the data sets of a replicate, which are solved at once.
+MAX_BATCH = 2**24  # Coefficients over all the data sets of a replicate, which are solved at once: 128 MB an array.
+MIN_DATA_SETS = 64  # With fewer, the standard error of a simulated law is itself too uncertain.
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The hypotheses of a statement."""
+
+    always: Hypotheses
+    if_coupled: Hypotheses = frozenset()
+    """Those that it needs only where A does not tend to 0."""
+
+
+SECTION_2 = Needs(ON_THE_MODEL)
+SECTION_3 = Needs(ON_THE_MODEL | ON_THE_DIRECTION, if_coupled=SYMMETRY)
+SECTION_4 = Needs(ON_THE_MODEL | ON_THE_DIRECTION | SYMMETRY)
 
 
 @dataclass(frozen=True)
@@ -17,33 +33,38 @@ class Experiment:
     summary: str
     general_claim: str
     white_noise_claim: str | None = None
-    """None if no theorem about white noise covers it, so that the general one, with its symmetry, must."""
+    """The statement that takes its place on white noise, if there is one."""
+    needs: Needs = SECTION_3
     fresh_data: bool = False
+    extras: tuple[str, ...] = ()
+    """The extras that every measurement has."""
     version: int = 1
     """Raise it whenever a setting and a seed could give other numbers, so that stored cells are not reused."""
 
     def claim(self, setting: Setting) -> str:
-        return self.white_noise_claim if setting.white and self.white_noise_claim else self.general_claim
+        return self.white_noise_claim if setting.design.white_noise and self.white_noise_claim else self.general_claim
 
-    def checked(self, setting: Setting) -> Setting:
-        """`Setting.checked`, with `data_sets` checked too, or dropped if this experiment ignores it."""
-        setting = setting.checked()
-        data_sets = count("data_sets", setting.data_sets, 64) if self.fresh_data else None
-        if data_sets and setting.p * data_sets > MAX_BATCH:
-            raise ValueError(f"p times data_sets must be at most {MAX_BATCH}, got {setting.p} times {data_sets}")
-        return replace(setting, data_sets=data_sets)
+    def check(self, setting: Setting) -> None:
+        """Raises ValueError, naming the key, if a sweep cannot run it at this setting."""
+        setting.design.check(setting.p, setting.sigma2)
+        if self.fresh_data and setting.p * count("data_sets", setting.data_sets, MIN_DATA_SETS) > MAX_BATCH:
+            raise ValueError(
+                f"p times data_sets must be at most {MAX_BATCH}, got {setting.p} times {setting.data_sets}"
+            )
 
-    def outside(self, setting: Setting) -> list[str]:
+    def outside(self, setting: Setting) -> Hypotheses:
         """The claim's hypotheses that the setting breaks."""
-        failures = setting.outside(symmetry=self.white_noise_claim is None)
-        if not self.general_claim.startswith(("theorem", "proposition-3")):
-            return [failure for failure in failures if not failure.startswith("q ") and "symmetric" not in failure]
-        return failures
+        needed = self.needs.always | self.needs.if_coupled if setting.coupled else self.needs.always
+        return needed & setting.broken
 
 
 EXPERIMENTS = {
     "posterior": Experiment(
-        posterior.posterior, "KS distance of the posterior from its limit about q'u", "theorem-3.4a", "theorem-3.1a"
+        posterior.posterior,
+        "KS distance of the posterior from its limit about q'u",
+        "theorem-3.4a",
+        "theorem-3.1a",
+        extras=("shift",),
     ),
     "posterior-explicit": Experiment(
         posterior.explicit,
@@ -58,8 +79,10 @@ EXPERIMENTS = {
         "proposition-3.2a",
     ),
     "upsilon": Experiment(posterior.upsilon, "root mean square of upsilon_p - upsilon", "theorem-3.4a", "theorem-3.1a"),
-    "regret": Experiment(posterior.regret, "|delta - q'u|", "proposition-2.4", "proposition-2.4"),
-    "divergence": Experiment(posterior.divergence, "KL(mean field | posterior) / p", "lemma-2.2", "lemma-2.2"),
+    "regret": Experiment(posterior.regret, "|delta - q'u|", "proposition-2.4", needs=SECTION_2),
+    "divergence": Experiment(
+        posterior.divergence, "KL(mean field | posterior) / p", "lemma-2.2", needs=SECTION_2, extras=("kl",)
+    ),
     "estimator": Experiment(
         estimator.estimator,
         "KS distance of delta, given X and beta*, from the law of (3.8)",
@@ -75,12 +98,18 @@ EXPERIMENTS = {
         fresh_data=True,
     ),
     "error": Experiment(
-        estimator.error, "KS distance of q'(u - beta*) from N(0, tau^2)", "theorem-4.1a", fresh_data=True
+        estimator.error,
+        "KS distance of q'(u - beta*) from N(0, tau^2)",
+        "theorem-4.1a",
+        needs=SECTION_4,
+        fresh_data=True,
     ),
     "coverage": Experiment(
         estimator.coverage,
         "largest gap between the interval's coverage and (4.2), over all levels",
         "theorem-4.1b",
+        needs=SECTION_4,
         fresh_data=True,
+        extras=("coverage", "naive_coverage", "limit_coverage", "limit_naive_coverage"),
     ),
 }

@@ -26,12 +26,13 @@ class Sides(NamedTuple):
 
 def sizes(smallest: int, further: int = 1) -> list[int]:
     """Four sizes, each 4 times the last, and `further` more at full scale."""
-    return [smallest * 4**step for step in range(4 + further * current().full)]
+    count = 4 + further if current().full else 4
+    return [smallest * 4**step for step in range(count)]
 
 
 def assert_ratio_bounded(family: Callable[[int], Sides], ps: Sequence[int]) -> None:
     left, right, error = zip(*map(family, ps), strict=True)
-    rate = judge_rate(ps, left, error, right)
+    rate = judge_rate(ps, left, error, right, vanishing=False)
     ratios = np.divide(rate.evidence["distances"], rate.evidence["bounds"])
     rate.evidence.update(ratios=ratios, key=f"ratio {ratios[0]:.3g} to {ratios[-1]:.3g} as p grows")
     rate.conclude()

@@ -7,6 +7,8 @@ import numpy as np
 
 from lowsnr.asymptotics.setting import Setting
 
+ROUNDING = 1e-12  # The error of a distance that comes from quadrature alone.
+
 
 @dataclass(frozen=True)
 class Measurement:

@@ -3,18 +3,38 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import exponnorm
 
 from lowsnr.asymptotics.batch import Batch
 from lowsnr.asymptotics.coupling import Expansion, coupled
-from lowsnr.asymptotics.measurement import Measurement
-from lowsnr.asymptotics.setting import Setting, law
+from lowsnr.asymptotics.measurement import ROUNDING, Measurement
+from lowsnr.asymptotics.setting import Setting
 from lowsnr.reference import Law, designs
 from lowsnr.reference.constants import smoothed
 from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.tilt import legendre
+
+# Gauss's rule over a standard exponential, which has 1e-11 beyond the reach. It needs many nodes, since the
+# integrand turns once for each sd that the sparsity rate moves delta.
+EXPONENTIAL_REACH = 25
+EXPONENTIAL_NODES = 400
+EXPONENTIAL_TAIL = 16  # Standard deviations that hold all of delta but 4e-8.
+NO_JUMP = 1e-9  # An exponential part below this is the rounding error of one that is 0.
+DRAWS_OF_BETA = 256  # In `drift`. They give its root mean square to about a tenth.
+
+
+class Constants(NamedTuple):
+    null: float
+    """phi_1(0)."""
+    m: float
+    """E phi_1(d0 slab)."""
+    v: float
+    """Var psi_0'(W)."""
+    zeta: float
+    """q_tot / p^u."""
 
 
 @dataclass(frozen=True)
@@ -23,63 +43,69 @@ class Sparse:
 
     u: float
 
-    def constants(self, setting: Setting) -> tuple[float, float, float, float]:
-        """phi_1(0), m = E phi_1(d0 slab), v = Var psi_0'(W) and zeta = q_tot / p^u."""
-        prior, d0, (points, weights) = law(setting.prior), setting.d0, law(setting.truth).rule()
-        null, slab = smoothed(prior, d0, 0.0, d0), smoothed(prior, d0, d0 * points, d0)
-        return float(null.phi1), float(weights @ slab.phi1), float(null.variance), setting.p ** (0.5 - self.u)
+    def constants(self, setting: Setting) -> Constants:
+        d0 = setting.d0
+        points, weights = setting.truth.law.rule()
+        null = smoothed(setting.prior, d0, 0.0, d0)
+        slab = smoothed(setting.prior, d0, d0 * points, d0)
+        zeta = setting.p ** (0.5 - self.u)
+        return Constants(float(null.phi1), float(weights @ slab.phi1), float(null.variance), zeta)
 
     def found(self, setting: Setting, rng: np.random.Generator) -> tuple[Law, float]:
         """The law of delta over beta* and the noise, and its error."""
-        p, slab = setting.p, law(setting.truth)
+        p, slab = setting.p, setting.truth.law
         batch = Batch.draw(setting, rng, lambda shape: designs.spike_and_slab(shape, slab, self.u, rng))
-        expansion, (points, weights) = Expansion(setting), slab.rule()
+        expansion = Expansion(setting)
+        points, weights = slab.rule()
         # r = 1 - exp(-x / p^u) is Beta(1, p^u) when x is a standard exponential.
-        x, cells = 25 * legendre(400)
+        x, widths = EXPONENTIAL_REACH * legendre(EXPONENTIAL_NODES)
         rates = -np.expm1(-x / p**self.u)
 
         def transform(t: Array) -> Array:
             each = expansion.given(np.append(0, points), np.full(len(points) + 1, p**-0.5), t)[0]
-            return cells * np.exp(-x) @ (each[0] + np.outer(rates, weights @ each[1:] - each[0])) ** p
+            at_zero, on_slab = each[0], weights @ each[1:]
+            given_rate = (at_zero + np.outer(rates, on_slab - at_zero)) ** p
+            return widths * np.exp(-x) @ given_rate
 
-        means, gap = batch.bayes(rng)
+        means, gap = batch.posterior_means(rng)
         leading = expansion.term(expansion.features(batch.beta, batch.noise)) @ setting.q
-        found = coupled(means, leading, transform, 0 * leading, 0.005 / p, tail=16)
+        found = coupled(means, leading, transform, np.zeros_like(leading), p, tail=EXPONENTIAL_TAIL)
         return found, found.error + gap
 
     def distance(self, setting: Setting, rng: np.random.Generator, printed: bool = False) -> Measurement:
         """The KS distance to N(zeta m, v) as printed, or to q_tot phi_1(0) + zeta (m - phi_1(0)) Exp(1) + N(0, v)."""
-        (null, m, v, zeta), (found, error) = self.constants(setting), self.found(setting, rng)
-        zeta *= self.u <= 0.5  # Its limit.
+        null, m, v, zeta = self.constants(setting)
+        found, error = self.found(setting, rng)
+        if self.u > 0.5:
+            zeta = 0.0  # Its limit.
         centre, jump = math.sqrt(setting.p) * null, zeta * (m - null)
         corrected = Law.normal(centre, v)
-        if jump > 1e-9:
+        if jump > NO_JUMP:
             cdf = partial(exponnorm.cdf, K=jump / math.sqrt(v), loc=centre, scale=math.sqrt(v))
             corrected = Law(centre + jump, v + jump**2, 0.0, "exponential plus normal", continuous=cdf)
-        both = {
-            "distance_to_printed": found.distance(Law.normal(zeta * m, v)),
-            "distance_to_corrected": found.distance(corrected),
-        }
-        return Measurement(both[f"distance_to_{'printed' if printed else 'corrected'}"], error, setting.rate, both)
+        to_printed, to_corrected = found.distance(Law.normal(zeta * m, v)), found.distance(corrected)
+        both = {"distance_to_printed": to_printed, "distance_to_corrected": to_corrected}
+        return Measurement(to_printed if printed else to_corrected, error, setting.rate, both)
 
     def escape(self, setting: Setting, rng: np.random.Generator, printed: bool = False) -> Measurement:
         """The probability that delta has not the sign of its limit: that of q_tot as printed, or of m q_tot.
 
         The bound is 1 / zeta, which is the order of P(zeta m Exp(1) is of the size of the noise).
         """
-        (_, m, _, zeta), (found, error) = self.constants(setting), self.found(setting, rng)
+        constants = self.constants(setting)
+        found, error = self.found(setting, rng)
         below = float(found.cdf(0.0))
-        return Measurement(below if printed or m > 0 else 1 - below, error, 1 / zeta)
+        return Measurement(below if printed or constants.m > 0 else 1 - below, error, 1 / constants.zeta)
 
     def drift(self, setting: Setting, rng: np.random.Generator, mixed: bool) -> Measurement:
         """The root mean square, over beta*, of the centring of Theorem 3.1(b), less q_tot r m or less zeta m.
 
         Given beta*, delta is normal about that centring. The bound is the sd of a sum of r p terms q_i phi_1.
         """
-        (_, m, _, zeta), d0, p = self.constants(setting), setting.d0, setting.p
-        rates = rng.beta(1, p**self.u, 256)
-        points, weights = law(setting.truth).rule()
+        constants, d0, p = self.constants(setting), setting.d0, setting.p
+        rates = rng.beta(1, p**self.u, DRAWS_OF_BETA)
+        points, weights = setting.truth.law.rule()
         counts = rng.multinomial(rng.binomial(p, rates), weights)
-        centring = counts @ smoothed(law(setting.prior), d0, d0 * points, d0).phi1 / math.sqrt(p)
-        gaps = centring - m * (math.sqrt(p) * rates if mixed else zeta)
-        return Measurement(math.sqrt(np.mean(gaps**2)), 1e-12, p ** (-self.u / 2))
+        centring = counts @ smoothed(setting.prior, d0, d0 * points, d0).phi1 / math.sqrt(p)
+        gaps = centring - constants.m * (math.sqrt(p) * rates if mixed else constants.zeta)
+        return Measurement(math.sqrt(np.mean(gaps**2)), ROUNDING, p ** (-self.u / 2))

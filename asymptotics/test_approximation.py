@@ -13,7 +13,12 @@ SKEWED = Setting(design="planted", eigenvalue=-0.8, prior="skewed", truth="one-s
 
 def tightened(measure):
     """The experiment, held to a bound that is smaller by sqrt(p)."""
-    return lambda setting, rng: replace(found := measure(setting, rng), bound=found.bound * setting.p**-0.5)
+
+    def tighter(setting, rng):
+        found = measure(setting, rng)
+        return replace(found, bound=found.bound * setting.p**-0.5)
+
+    return tighter
 
 
 @claim("lemma-2.2")

@@ -6,7 +6,8 @@ from functools import partial
 import pytest
 
 from lowsnr.asymptotics import posterior
-from lowsnr.asymptotics.estimator import estimator, limit_given, rescaled, substituted
+from lowsnr.asymptotics.estimator import estimator, limit_given, printed_limit_given, rescaled
+from lowsnr.asymptotics.hypotheses import worded
 from lowsnr.asymptotics.pairs import paired
 from lowsnr.asymptotics.series import DENSE, FRESH_DATA, LOW_RANK, check_rate
 from lowsnr.asymptotics.setting import Setting
@@ -71,7 +72,7 @@ DROPPED = {
 @pytest.mark.parametrize("hypothesis", DROPPED)
 def test_without(hypothesis):
     """Part (i) holds without delocalisation, or the eigenvector, or symmetry, or high temperature."""
-    record(outside=DROPPED[hypothesis].outside())
+    record(outside=worded(DROPPED[hypothesis].broken))
     sizes = (64, 256, 1024, 4096) if hypothesis in ("eigenvector", "symmetry") else (8, 32, 128, 512)
     check_rate(posterior.posterior, DROPPED[hypothesis], (sizes, sizes))
 
@@ -146,5 +147,4 @@ def test_fractional_posterior_mean_is_normal():
 @claim("section-3.3", "erratum", "F2")
 def test_change_of_variance_is_enough():
     """Theorem 3.4 applies to a fractional posterior once sigma^2 is replaced by sigma^2 / gamma."""
-    printed = partial(estimator, limit=lambda setting, beta: limit_given(substituted(setting), beta))
-    check_rate(printed, TEMPERED, FRESH_DATA)
+    check_rate(partial(estimator, limit=printed_limit_given), TEMPERED, FRESH_DATA)

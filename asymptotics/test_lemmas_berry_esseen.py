@@ -4,16 +4,19 @@ Each family keeps upsilon_p away from 0, and is aimed at one term of the right s
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from lowsnr.asymptotics.lemma_ratios import SKEWED, SPINS, UNIFORM, Sides, assert_ratio_bounded, sizes
+from lowsnr.asymptotics.terms import at_the_field
 from lowsnr.harness.claims import claim
-from lowsnr.reference import Law, LowRank, Problem, designs, diagnose, mean_field, projection
+from lowsnr.reference import Diagnosis, Law, LowRank, Problem, designs, diagnose, projection
 from lowsnr.reference.designs import contrast, flat
 
-COUPLING = 0.5
+COUPLING = 0.5  # |A|_2, halfway to the edge of high temperature.
+TOLERANCE = 1e-8  # Of the exact laws. The smallest distance here is thousands of times that.
 
 
 def anova(prior, field, q):
@@ -40,13 +43,19 @@ FAMILIES = {
 families = pytest.mark.parametrize("family", FAMILIES)
 
 
+class Exact(NamedTuple):
+    problem: Problem
+    q: np.ndarray
+    law: Law
+    """Of q'beta."""
+    terms: Diagnosis
+
+
 @cache
-def measured(family, p):
-    """The law of q'beta, the error terms, and the centrings of Lemmas A.1 and A.2(b)."""
+def exact(family, p):
+    """What no implementation has a part in. The checks share it."""
     problem, q = FAMILIES[family](p)
-    terms = diagnose(problem, q)
-    explicit = q @ problem.prior.tilt(problem.d, problem.field).mean / (1 - terms.eigenvalue * terms.upsilon)
-    return projection(problem, q, 1e-8), terms, q @ mean_field(problem).mean, explicit
+    return Exact(problem, q, projection(problem, q, TOLERANCE), diagnose(problem, q))
 
 
 def distance(law, centre, terms):
@@ -55,29 +64,33 @@ def distance(law, centre, terms):
 
 
 def lemma_a2b(family, p, corrected):
-    law, terms, _, explicit = measured(family, p)
-    return Sides(distance(law, explicit, terms), terms.bound_a2 + corrected * terms.eigen_residual, law.error)
+    problem, q, law, terms = exact(family, p)
+    explicit = at_the_field(problem, q).centre / (1 - terms.eigenvalue * terms.upsilon)
+    right = terms.bound_a2 + terms.eigen_residual if corrected else terms.bound_a2
+    return Sides(distance(law, explicit, terms), right, law.error)
 
 
 @claim("lemma-A.1", erratum="T2")
 @families
-def test_mean_field_centring(family):
+def test_mean_field_centring(implementation, family):
     """The KS distance of q'beta - q'u from W_p is at most a constant times the right side of (A.4)."""
 
     def sides(p):
-        law, terms, centre, _ = measured(family, p)
+        problem, q, law, terms = exact(family, p)
+        centre = q @ implementation.mean_field(problem).mean
         return Sides(distance(law, centre, terms), terms.bound_a1, law.error)
 
     assert_ratio_bounded(sides, sizes(256, 2))
 
 
 @claim("lemma-A.1", role="erratum", erratum="T2")
-def test_printed_centring():
+def test_printed_centring(implementation):
     """As printed: the KS distance of q'beta - u'beta from W_p is at most a constant times the right side of (A.4)."""
 
     def sides(p):
         problem = designs.sequence(p).problem(SPINS, np.full(p, 0.5))
-        law, terms = projection(problem, flat(p) - mean_field(problem).mean, 1e-8), diagnose(problem, flat(p))
+        law = projection(problem, flat(p) - implementation.mean_field(problem).mean, TOLERANCE)
+        terms = diagnose(problem, flat(p))
         return Sides(distance(law, 0, terms), terms.bound_a1, law.error)
 
     assert_ratio_bounded(sides, sizes(64))
@@ -99,7 +112,7 @@ def test_printed_explicit_centring():
 
 
 @claim("lemma-A.2a", role="erratum", erratum="M2")
-def test_printed_centrings_agree_for_any_eigenvalue():
+def test_printed_centrings_agree_for_any_eigenvalue(implementation):
     """As printed: (A.5) holds for any real lambda_p, with a constant that depends on rho alone.
 
     Here A = 0, so every R vanishes, and lambda_p upsilon_p = 1 - 1 / p.
@@ -107,10 +120,10 @@ def test_printed_centrings_agree_for_any_eigenvalue():
 
     def sides(p):
         problem, q = designs.sequence(p).problem(SPINS, np.ones(p)), flat(p)
-        tilt = SPINS.tilt(problem.d, problem.field)
-        eigenvalue = (1 - 1 / p) / (q**2 @ tilt.variance)
-        epsilon = problem.coupling(q) - eigenvalue * q
-        return Sides(abs(q @ (mean_field(problem).mean - p * tilt.mean)), abs(epsilon @ tilt.mean))
+        centre, upsilon = at_the_field(problem, q)
+        eigenvalue = (1 - 1 / p) / upsilon
+        left = abs(q @ implementation.mean_field(problem).mean - p * centre)
+        return Sides(left, abs(eigenvalue * centre))  # Since epsilon = -lambda_p q.
 
     assert_ratio_bounded(sides, sizes(16))
 
@@ -125,7 +138,9 @@ def frozen(p, share):
     reach = min(m // 2, round(8 * np.sqrt(m)))  # 11 sd of the number of plus signs.
     plus = m // 2 + np.arange(-reach, reach + 1)
     total = (2 * plus - m) / np.sqrt(m)
-    logs = np.cumsum(np.log((m - plus + 1) / np.maximum(plus, 1) + (plus == 0))) + COUPLING * total**2 / 2
+    # C(m, k) / C(m, k - 1) is (m - k + 1) / k. The first term is common to all, so any positive number will do.
+    log_binomials = np.cumsum(np.log((m - plus + 1) / np.maximum(plus, 1)))
+    logs = log_binomials + COUPLING * total**2 / 2
     masses = np.exp(logs - logs.max())
     law = Law(0, 1 / (1 - COUPLING), 0, "binomial sum", atoms=total, masses=masses / masses.sum())
     top = COUPLING * (m - 1) / m
@@ -140,7 +155,7 @@ def confirm_closed_form(p=64, share=0.2):
     q = np.where(coupled > 0, share, 1 - share) ** 0.5 * np.sqrt(2 / p)
     problem = Problem.from_statistics(LowRank(1, coupled, COUPLING), 40 * alternating(p) * (coupled == 0), SPINS)
     terms = diagnose(problem, q)
-    general = distance(projection(problem, q), q @ mean_field(problem).mean, terms)
+    general = distance(projection(problem, q), 0.0, terms)  # q'u is 0 by symmetry.
     closed = frozen(p, share)
     np.testing.assert_allclose([general, terms.bound_a1], [closed.left, closed.right], 1e-8)
     np.testing.assert_allclose(terms.bound_a2 + terms.eigen_residual, closed.right, 1e-8)

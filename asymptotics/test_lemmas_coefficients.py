@@ -6,16 +6,18 @@ from scipy.linalg import eigh_tridiagonal
 
 from lowsnr.asymptotics.lemma_ratios import SKEWED, SPINS, Sides, assert_ratio_bounded
 from lowsnr.harness.claims import claim, current
+from lowsnr.harness.implementation import current_implementation
 from lowsnr.harness.oracles import ACCURACY, Blocks
-from lowsnr.reference import Prior, limits
+from lowsnr.reference import Prior
 from lowsnr.reference.constants import smoothed
 
 WIDE = [10**k for k in range(4, 9)]
+REPLICATES = 200  # They give the mean of a half-normal distance to 5%.
 
 
 @claim("example-3.1")
 @pytest.mark.parametrize("limit", ["upsilon", "varsigma2"])
-def test_limits_exist_for_iid_coefficients(limit):
+def test_limits_exist_for_iid_coefficients(implementation, limit):
     """For iid beta*, the sums in (3.1) and (3.3) reach upsilon and varsigma^2 at the rate max |q_i|.
 
     q is flat, so only the count of each atom matters.
@@ -23,11 +25,13 @@ def test_limits_exist_for_iid_coefficients(limit):
     atoms, masses, d0 = np.array([-1, 0, 0.5]), [0.2, 0.5, 0.3], 2
     given = smoothed(SKEWED, d0, d0 * atoms, d0)
     terms = given.phi2 if limit == "upsilon" else given.variance
-    expected = getattr(limits(SKEWED, Prior.discrete(atoms, masses), d0, eigenvalue=0), limit)
-    assert_ratio_bounded(
-        lambda p: Sides(abs(current().rng(p).multinomial(p, masses, 200) @ terms / p - expected), p**-0.5, ACCURACY),
-        WIDE,
-    )
+    expected = getattr(implementation.limits(SKEWED, Prior.discrete(atoms, masses), d0, eigenvalue=0), limit)
+
+    def sides(p):
+        counts = current().rng(p).multinomial(p, masses, REPLICATES)
+        return Sides(abs(counts @ terms / p - expected), p**-0.5, ACCURACY)
+
+    assert_ratio_bounded(sides, WIDE)
 
 
 def sums_of_signs(m, nodes=8):
@@ -43,7 +47,7 @@ def lemma_a12(prior, p, m, a):
     Here sqrt(p) alpha_p is sqrt(p) / (4 m), and E_1 = 1. Returns the two left sides, whose right side is 1.
     """
     totals, weights = sums_of_signs(m)
-    centre = limits(prior, SPINS, 1, 0).upsilon if a == 2 else 0
+    centre = current_implementation().limits(prior, SPINS, 1, 0).upsilon if a == 2 else 0
     gamma, d, coupling = np.full(2, p**-0.5), np.full(2, 1 + p**-0.5), np.full((2, 2), 0.5 / (m - 1))
     groups = [Blocks(prior, 1, (m + np.array([s, -s])) / 2, coupling, d, np.array([1.0, -1.0])) for s in totals]
     means = np.array([[x.total(gamma * (mean - centre)) for mean in (x.surrogate[a - 1], x.mean(a))] for x in groups])

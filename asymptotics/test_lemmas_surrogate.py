@@ -1,10 +1,14 @@
 """Lemmas A.4 to A.6, which replace the dependent fields c by the independent c* of Definition A.2."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 
 from lowsnr.asymptotics.lemma_ratios import SKEWED, SPINS, UNIFORM, Sides, assert_ratio_bounded, sizes
+from lowsnr.asymptotics.terms import upsilon_of
 from lowsnr.harness.claims import claim, current
+from lowsnr.harness.implementation import current_implementation
 from lowsnr.harness.oracles import ACCURACY, Blocks
 from lowsnr.reference import designs
 
@@ -69,21 +73,31 @@ def test_printed_second_moment_of_the_variances():
     assert_ratio_bounded(lambda p: second_moments(p, 2), WIDE)
 
 
+class Terms(NamedTuple):
+    upsilon: np.ndarray
+    r1: np.ndarray
+    r3: np.ndarray
+    r4: np.ndarray
+
+
 def simulated(x, q, draws):
     """upsilon_p, R_1p, R_3p and R_4p over fresh data, for equicorrelated blocks."""
     p, repeats = round(x.p), x.counts.astype(int)
     design = designs.planted(p, x.coupling[0, 0] * (p - 1), x.d[0])
     fields = design.field(np.repeat(x.beta, repeats), current().rng(p).standard_normal((draws, p)))
-    _, mean, variance = x.prior.cumulants(x.d[0], fields, 2)
-    couple, q = design.problem(x.prior, np.zeros(p)).coupling, np.repeat(q, repeats)
-    upsilon, t = variance @ q**2, couple(mean)
-    uneven = q * (variance - upsilon[:, None])
-    return upsilon, np.sum(couple(uneven) ** 2, axis=1), np.sum((t * t) ** 2, axis=1), np.abs(np.vecdot(uneven, t))
+    couple = design.problem(x.prior, np.zeros(p)).coupling
+    q = np.repeat(q, repeats)
+    tilt = current_implementation().tilt(x.prior, x.d[0], fields)
+    upsilon = upsilon_of(tilt, q)
+    t = couple(tilt.mean)
+    uneven = q * (tilt.variance - upsilon[:, None])
+    r1 = np.sum(couple(uneven) ** 2, axis=1)
+    return Terms(upsilon, r1, np.sum((t * t) ** 2, axis=1), np.abs(np.vecdot(uneven, t)))
 
 
 def lemma_a5a(x, e1, draws):
     right = x.p * x.alpha**2 * (e1**2 + x.gram_norm**2) + x.total(x.couple(x.surrogate.phi1) ** 4)
-    return Sides(simulated(x, flat(x), draws)[2], right)
+    return Sides(simulated(x, flat(x), draws).r3, right)
 
 
 def cancelling(p):

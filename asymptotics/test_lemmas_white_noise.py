@@ -16,6 +16,10 @@ REGIMES = {
     "rademacher": lambda p: p,  # The edge of what Lemmas A.7 and A.8 allow.
 }
 SIZES = [16, 64, 256, 1024]
+COLUMNS = 2048  # Over all the designs of one size. A norm's relative spread falls as p grows, so fewer are needed.
+LEAST_DESIGNS = 3  # With two, Student's t is too wide to decide.
+LEAST_REPLICATES = 128  # Of Lemma A.10's left side.
+PATTERNS = 8  # Of signs, averaged in one such replicate.
 regimes = pytest.mark.parametrize("entries", REGIMES)
 
 
@@ -23,7 +27,7 @@ regimes = pytest.mark.parametrize("entries", REGIMES)
 def drawn(seed, full, entries, p):
     """Independent designs, more of them where they are cheap and vary most. The checks share them."""
     rng = np.random.default_rng(stable_seed(seed, "white noise", entries, p))
-    count = max(2048 // p, 3) * (4 if full else 1)
+    count = max(COLUMNS // p, LEAST_DESIGNS) * (4 if full else 1)
     draws = [designs.white_noise(p, REGIMES[entries](p), entries=entries, rng=rng) for _ in range(count)]
     return [design.problem(UNIFORM, np.zeros(p)) for design in draws]
 
@@ -35,12 +39,12 @@ def diagnosed(seed, full, entries, p):
 
 def assert_order(entries, term, order):
     """term(diagnosis) has a mean of at most a constant times order(p, n), and so is O_P of it."""
-    assert_ratio_bounded(
-        lambda p: Sides(
-            list(map(term, diagnosed(current().seed, current().full, entries, p))), order(p, REGIMES[entries](p))
-        ),
-        SIZES,
-    )
+
+    def sides(p):
+        diagnoses = diagnosed(current().seed, current().full, entries, p)
+        return Sides([term(found) for found in diagnoses], order(p, REGIMES[entries](p)))
+
+    assert_ratio_bounded(sides, SIZES)
 
 
 @claim("lemma-A.7")
@@ -109,10 +113,10 @@ def lemma_a10(phi, p):
     """
     rng, n = current().rng(p), REGIMES["gaussian"](p)
     problems = drawn(current().seed, current().full, "gaussian", p)
-    signs = rng.choice([-1.0, 1.0], (len(problems), 8 * max(128 // len(problems), 1), p))
+    signs = rng.choice([-1.0, 1.0], (len(problems), PATTERNS * max(LEAST_REPLICATES // len(problems), 1), p))
     f = signs * [problem.coupling(rows) for problem, rows in zip(problems, signs, strict=True)]
     squares = np.sum(phi(1 - f) - phi(1.0), axis=-1) ** 2 / p
-    return Sides(squares.reshape(-1, 8).mean(axis=1), p / n + p**3 / n**2)
+    return Sides(squares.reshape(-1, PATTERNS).mean(axis=1), p / n + p**3 / n**2)
 
 
 @claim("lemma-A.10")

@@ -1,6 +1,8 @@
 """Run experiments over a grid of settings, in parallel, and go on after any interruption."""
 
 import argparse
+import sys
+from contextlib import closing
 from pathlib import Path
 
 from lowsnr.harness.results import FAILED, OK, UsageError
@@ -20,11 +22,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from lowsnr.asymptotics.sweeps import grid, outputs, runner
+    from lowsnr.cli import sweep_table
+    from lowsnr.cli.session import cores
+    from lowsnr.cli.sweep_progress import Bar, Unbreakable
 
     if args.workers is not None and args.workers < 1:
         raise UsageError(f"--workers must be at least 1, got {args.workers}")
-    stored = runner.sweep(grid.read(args.grid), args.out, args.workers, args.scheduler)
-    print(outputs.text(stored, args.out))
+    if args.scheduler == "":
+        raise UsageError("--scheduler is empty; give an address such as tcp://HOST:8786, or leave it out")
+    cells, unused = grid.read(args.grid)
+    with closing(Bar()) as progress:
+        for key in unused:
+            progress.note(f"note: {key} has no effect, since no design or experiment in this grid uses it")
+        stored = runner.sweep(cells, args.out, args.workers or cores(), args.scheduler, progress)
+    Unbreakable(sys.stdout).write(sweep_table.text(stored, args.out, outputs.FILES) + "\n")
     if args.html:
         from lowsnr.cli.reports.page import write_page
 

@@ -1,37 +1,67 @@
 """The one rule by which every rate is judged.
 
-The paper's rates are upper bounds, so a rate holds if log(distance / bound) has no upward slope in log p.
-The slope's interval takes each distance at the worse end of its numerical error, and adds the sampling
+The paper's rates are upper bounds, so a rate holds if log(distance / bound) has no upward slope in log p. That is
+the excess slope. Its interval takes each distance at the worse end of its numerical error, and adds the sampling
 error of the mean over replicates. A distance under its own error is thus only an upper bound.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
 from lowsnr.harness.claims import Inconclusive, Refuted, record
+from lowsnr.reference.numerics.inputs import Array
 
-MARGIN = 0.15  # A plateau exceeds a stated p^-1/2 by 0.5.
-CONFIDENCE = 0.999  # Of each end of the interval.
-MIN_SIZES = 4
-MIN_RANGE = 64
+MARGIN = 0.15  # Room for terms of lower order at small p. A plateau exceeds a stated p^-1/2 by 0.5.
+CONFIDENCE = 0.999  # Of each end of the interval, so that a run of about a hundred rates seldom has one miss.
+MIN_SIZES = 4  # Twice the two that fix a line.
+MIN_RANGE = 64  # Over this range of p, an excess slope of MARGIN nearly doubles the ratio.
+
+# A distance is at rounding level if it is under both of these. The solver stops at a residual of 1e-10 in each
+# coordinate, which moves q'u by up to sqrt(p) times as much, and the first allows ten times that.
+ROUNDING = 1e-9  # Times sqrt(p).
+ROUNDING_SHARE = 1e-3  # Of the bound, so that a quantity in small units is still judged by its slope.
+
+TINY = 1e-300  # Stands in for a distance of 0 under a logarithm.
 
 PerSize = Sequence[Any] | np.ndarray
+
+
+class Doubt(Enum):
+    """Why a rate is inconclusive. Each value is the reason that results give."""
+
+    FEW_SIZES = f"a rate needs {MIN_SIZES} sizes over a {MIN_RANGE}-fold range"
+    BOUND_DOES_NOT_FALL = "the bound does not fall, so staying under it shows no convergence"
+    DISTANCE_MAY_NOT_FALL = "the bound falls too slowly to tell the distance from one that does not fall"
+    BELOW_ERROR = "a distance is below its own error, which more data_sets may lower"
+    WIDE_INTERVAL = "the slope is too uncertain; add replicates, or widen the range of p"
 
 
 @dataclass(frozen=True)
 class Rate:
     verdict: str
     reason: str
+    doubt: Doubt | None
+    excess: float
+    """The slope of log(distance / bound)."""
     low: float
     high: float
-    """The interval for the slope of log(distance / bound)."""
+    """The interval for that slope."""
     sampling: float
-    """How much of it, on each side, is from the spread between replicates."""
+    """How much of the interval, on each side, is from the spread between replicates."""
     evidence: dict[str, Any]
+
+    @property
+    def open(self) -> bool:
+        """Whether it is inconclusive, and more work at the same sizes could decide it."""
+        if self.doubt is Doubt.BOUND_DOES_NOT_FALL:
+            return self.high > MARGIN  # It can still be refuted.
+        return self.doubt not in (None, Doubt.FEW_SIZES)
 
     def conclude(self) -> None:
         """Ends the running check with this verdict, or returns if the rate holds."""
@@ -41,46 +71,100 @@ class Rate:
 
 
 def judge_rate(
-    sizes: Sequence[float] | np.ndarray, distances: PerSize, errors: PerSize, bounds: PerSize, *, sharp: bool = False
+    sizes: Sequence[float] | np.ndarray,
+    distances: PerSize,
+    errors: PerSize,
+    bounds: PerSize,
+    *,
+    sharp: bool = False,
+    vanishing: bool = True,
 ) -> Rate:
     """For each size, distances, errors and bounds have a number or a list of replicates.
 
-    A `sharp` rate holds only if the distance falls no faster than the bound, either.
+    A `sharp` rate holds only if the distance falls no faster than the bound, either. A rate says that the distance
+    tends to 0, so both it and the bound must fall. Without `vanishing`, the claim is only that their ratio is bounded.
     """
+    p = np.asarray(sizes, float)
     mean, error, bound = (np.array([np.mean(row) for row in rows]) for rows in (distances, errors, bounds))
     if not np.isfinite([mean, error, bound]).all() or min(mean.min(), error.min()) < 0 or bound.min() <= 0:
         raise ValueError(f"a rate needs finite distances, errors and positive bounds, got {mean}, {error}, {bound}")
     counts = np.array([np.size(row) for row in distances])
-    spread = np.array([np.std(row, ddof=1) if np.size(row) > 1 else 0.0 for row in distances]) / np.sqrt(counts)
-    x = np.log(np.asarray(sizes, float))
-    weights = (x - x.mean()) / (np.sum((x - x.mean()) ** 2) or 1.0)
+    standard_error = np.array([np.std(row, ddof=1) if np.size(row) > 1 else 0.0 for row in distances]) / np.sqrt(counts)
 
-    parts = (weights * spread / np.maximum(mean, 1e-300)) ** 2
-    freedom = parts.sum() ** 2 / np.sum(parts**2 / np.maximum(counts - 1, 1)) if parts.sum() > 1e-100 else np.inf
-    sampling = stdtrit(freedom, CONFIDENCE) * np.sqrt(parts.sum())  # Welch's interval.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ends = weights * np.log(np.maximum([mean - error, mean + error], 0) / bound)
-        ends = np.where(np.abs(weights) < 1e-12, 0.0, ends)
-        low = float(np.nan_to_num(ends.min(axis=0).sum() - sampling, nan=-np.inf, neginf=-np.inf, posinf=np.inf))
-        high = float(np.nan_to_num(ends.max(axis=0).sum() + sampling, nan=np.inf, neginf=-np.inf, posinf=np.inf))
-    slope, stated = float(weights @ np.log(np.maximum(mean, 1e-300))), float(weights @ np.log(bound))
+    # A ratio is also judged at sizes that no solver reaches, so there only its stated error counts.
+    rounding = vanishing & (mean <= ROUNDING * np.sqrt(p)) & (mean + error <= ROUNDING_SHARE * bound)
+    exact = bool(rounding.all())
+    least = np.where(rounding, 0.0, np.maximum(mean - error, 0.0))
 
-    least = -MARGIN if sharp else -np.inf
-    verdict = (
-        "holds" if least <= low and high <= MARGIN else "refuted" if low > MARGIN or high < least else "inconclusive"
-    )
-    reason = f"the slope of log(distance / bound) lies in [{low:.2f}, {high:.2f}], against a margin of {MARGIN}"
-    if len(set(x)) < MIN_SIZES or np.ptp(x) < np.log(MIN_RANGE) - 1e-9:
-        verdict, reason = "inconclusive", f"a rate needs {MIN_SIZES} sizes over a {MIN_RANGE}-fold range"
+    weights = _slope_weights(p)
+    slope, stated = float(weights @ np.log(np.maximum(mean, TINY))), float(weights @ np.log(bound))
+    sampling = _welch(weights * standard_error / np.maximum(mean, TINY), counts)
+    low, high = _slope_range(weights, least / bound, (mean + error) / bound)
+    low, high = low - sampling, high + sampling
+
+    lowest = -MARGIN if sharp else -math.inf
+    if exact:
+        refuted, within = sharp, not sharp
+        reason = "the distance is 0, to rounding, at every size"
+    else:
+        refuted, within = low > MARGIN or high < lowest, lowest <= low and high <= MARGIN
+        reason = f"the slope of log(distance / bound) lies in [{low:.2f}, {high:.2f}], against a margin of {MARGIN}"
+
+    doubt = None
+    if len(set(p)) < MIN_SIZES or p.max() < MIN_RANGE * p.min():
+        doubt = Doubt.FEW_SIZES
+    elif refuted:
+        pass
+    elif vanishing and not _falls(p, bound, stated):
+        doubt = Doubt.BOUND_DOES_NOT_FALL
+    elif not within:
+        doubt = Doubt.BELOW_ERROR if math.isinf(high - low) else Doubt.WIDE_INTERVAL
+    elif vanishing and not exact and high + stated >= 0:
+        doubt = Doubt.DISTANCE_MAY_NOT_FALL
+    if doubt and doubt not in (Doubt.BELOW_ERROR, Doubt.WIDE_INTERVAL):
+        reason = doubt.value
+
     evidence = {
-        "key": f"slope {slope:+.2f}, stated {stated:+.2f}",
+        "key": f"exact to rounding, within {mean.max():.0e}" if exact else f"slope {slope:+.2f}, stated {stated:+.2f}",
         "sizes": list(sizes),
         "distances": mean.tolist(),
-        "errors": np.hypot(error, spread).tolist(),
+        "errors": np.hypot(error, standard_error).tolist(),
         "bounds": bound.tolist(),
         "replicates": counts.tolist(),
-        "slope": slope,
         "stated_slope": stated,
-        "excess_slope": [low, high],
     }
-    return Rate(verdict, reason, low, high, float(sampling), evidence)
+    evidence |= {"exact": True} if exact else {"slope": slope, "excess_slope": [low, high]}
+    verdict = "inconclusive" if doubt else "refuted" if refuted else "holds"
+    return Rate(verdict, reason, doubt, slope - stated, low, high, sampling, evidence)
+
+
+def _slope_weights(p: Array) -> Array:
+    """The least-squares slope of any values on log p is their sum with these weights."""
+    x = np.log(p) - np.log(p).mean()
+    x[np.abs(x) < 1e-12] = 0.0  # The middle of a geometric series has no weight, apart from rounding.
+    return x / (x @ x or 1.0)
+
+
+def _slope_range(weights: Array, least: Array, most: Array) -> tuple[float, float]:
+    """The least and the greatest slope of the logarithm of values that lie between the two arrays."""
+    used = weights != 0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        terms = weights[used] * np.log([least[used], most[used]])
+        low, high = float(terms.min(axis=0).sum()), float(terms.max(axis=0).sum())
+    return -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
+
+
+def _welch(errors: Array, counts: Array) -> float:
+    """Half of Welch's interval for a sum of means with these standard errors, each of that many replicates."""
+    variance = float(errors @ errors)
+    if not variance:
+        return 0.0
+    shares = errors**2 / variance
+    freedom = 1 / np.sum(shares**2 / np.maximum(counts - 1, 1))
+    return float(stdtrit(freedom, CONFIDENCE)) * math.sqrt(variance)
+
+
+def _falls(p: Array, bound: Array, slope: float) -> bool:
+    """Whether the bound falls on the whole, and has not turned upwards by the largest size."""
+    earlier = bound[p <= p.max() / 2]
+    return slope < 0 and bound[p.argmax()] < earlier.min()

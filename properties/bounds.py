@@ -5,6 +5,10 @@ import math
 from lowsnr.properties.strategies import Case
 
 K = 4 / (3 * math.sqrt(3))
+"""The largest third central moment of a law on [-1, 1]."""
+
+RESIDUAL = 2e-10
+"""Of (2.7) in each coordinate: the solver's tolerance of 1e-10 times |mean| + sd, which is at most 2."""
 
 DERIVATIVE = {1: 1.0, 2: 1.0, 3: K, 4: 2.0}
 """The largest |psi^(r)| over all laws on [-1, 1]."""
@@ -14,6 +18,7 @@ DIAGONAL_LIPSCHITZ = {1: 4 / 27, 2: 0.28}
 
 
 def _v(case: Case) -> float:
+    """The constant V of docs/constants.md."""
     return 1 + 2 * case.rho + 2 * K * case.alpha
 
 
@@ -33,5 +38,5 @@ def centring(case: Case) -> float:
 
 
 def solver_error(case: Case) -> float:
-    """How far the computed u can be from the true one: its residual is at most 2e-10, and (2.7) contracts."""
-    return 2e-10 * math.sqrt(case.p) / (1 - case.rho)
+    """How far the computed u can be from the true one: (2.7) contracts by rho, so its residual bounds that."""
+    return RESIDUAL * math.sqrt(case.p) / (1 - case.rho)

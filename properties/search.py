@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.internal.conjecture.providers import HypothesisProvider
 
-EXAMPLES = {"quick": 50, "full": 1000}
-HUNT = 4
+EXAMPLES = {"quick": 50, "full": 1000}  # For each check. The first keeps all the properties to a few seconds.
+HUNT = 4  # Hypothesis spends half of its examples on a target, so this doubles the plain ones and adds as many again.
 
 
 def hunt(check: Any) -> Any:
@@ -28,6 +28,8 @@ def configure(check: Callable[..., None], scale: str, patch: pytest.MonkeyPatch)
         report_multiple_bugs=False,
         suppress_health_check=[HealthCheck.too_slow],
     )
+    # Both hooks are private. tests/test_strategies.py has a test for each that fails if it stops working, and
+    # raising=False lets the checks themselves still run on such a Hypothesis.
     patch.setattr(check, "_hypothesis_internal_use_settings", chosen, raising=False)
     # Hypothesis mixes in the literals of whichever local modules are imported, and has no switch for it.
     patch.setattr(HypothesisProvider, "_maybe_draw_constant", lambda *_, **__: None, raising=False)

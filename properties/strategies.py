@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 
 from lowsnr.harness.oracles import MAX_CORRELATION, Blocks
 from lowsnr.reference import Prior, Problem
-from lowsnr.reference.kinds import Atom, Normal, Uniform
 from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.tilt import NODES
 
-MAX_STATES = 4096
+MAX_STATES = 4096  # Of a sum over the posterior, which then takes about a millisecond.
+MAX_DIAGONAL = 4  # Of d_i. The oracles' quadratures over the field are accurate to twice this.
+MAX_P = 6  # Of a drawn case. Its coupling has 15 entries, which Hypothesis still shrinks quickly.
 
 
 @cache
@@ -36,28 +37,12 @@ def directions(p: int) -> st.SearchStrategy[Array]:
     return vectors(p).map(lambda v: v if v.any() else np.ones(p)).map(lambda v: v / np.linalg.norm(v))
 
 
-def scaled(prior: Prior, factor: float) -> Prior:
-    """The law of factor times Z. A factor of -1 mirrors it."""
-    parts = []
-    for part in prior.components:
-        assert isinstance(part, Atom | Uniform | Normal)
-        if isinstance(part, Atom):
-            parts.append((part.weight, Prior.discrete([factor * part.at])))
-            continue
-        ends = sorted([factor * part.low, factor * part.high])
-        if isinstance(part, Normal):
-            parts.append((part.weight, Prior.normal(factor * part.mean, abs(factor) * part.sd, *ends)))
-        else:
-            parts.append((part.weight, Prior.uniform(*ends)))
-    return Prior.mixture(parts)
-
-
 def _mixed(base: Prior, extras: list[tuple[float, Prior]]) -> Prior:
     return Prior.mixture([(1, base), *extras])
 
 
 def _symmetrised(prior: Prior) -> Prior:
-    return prior if prior.symmetric else Prior.mixture([(1, prior), (1, scaled(prior, -1))])
+    return prior if prior.symmetric else Prior.mixture([(1, prior), (1, prior.scaled(-1))])
 
 
 _weights = reals(-3, 3, 1).map(lambda k: 2**k)
@@ -76,7 +61,7 @@ priors = st.builds(
 
 symmetric_priors = priors.map(_symmetrised)
 
-discrete_truths = st.builds(scaled, discrete_priors.map(_symmetrised), reals(-2, 2, 0.5).map(lambda k: 2**k))
+discrete_truths = st.builds(Prior.scaled, discrete_priors.map(_symmetrised), reals(-2, 2, 0.5).map(lambda k: 2**k))
 """Symmetric laws of two to four atoms, out to 4."""
 
 truths = st.one_of(
@@ -87,7 +72,7 @@ truths = st.one_of(
 )
 """Symmetric laws of the true coefficients, from a point mass to unbounded."""
 
-diagonals = reals(0.1, 4, 0.1)
+diagonals = reals(0.1, MAX_DIAGONAL, 0.1)
 fields = reals(-8, 8, 0.1)
 
 
@@ -138,16 +123,16 @@ class Case:
 
 
 def enumerable(prior: Prior) -> int:
-    """The largest p, from 2 to 6, at which a tensor grid over the prior stays small."""
+    """The largest p, from 2 to MAX_P, at which a tensor grid over the prior stays small."""
     nodes = len(prior.atoms) + NODES * (len(prior.components) - len(prior.atoms))
-    return int(np.clip(np.log(MAX_STATES) / np.log(nodes), 2, 6))
+    return int(np.clip(np.log(MAX_STATES) / np.log(nodes), 2, MAX_P))
 
 
 @st.composite
 def cases(draw: st.DrawFn, laws: st.SearchStrategy[Prior] = discrete_priors | priors, exact: bool = True) -> Case:
     """Real designs at high temperature. With `exact`, p is small enough to sum over the posterior."""
     prior, rho = draw(laws), draw(reals(0.05, 0.95))
-    p = draw(st.integers(2, enumerable(prior) if exact else 6))
+    p = draw(st.integers(2, enumerable(prior) if exact else MAX_P))
     coupling = draw(couplings(p, rho))
     d = np.linalg.eigvalsh(coupling)[-1] + np.abs(draw(vectors(p, 2, 0.5)))
     return Case(prior, rho, coupling, d, draw(vectors(p, 3, 0.1)), draw(directions(p)))
@@ -175,7 +160,8 @@ def datasets(draw: st.DrawFn, laws: st.SearchStrategy[Prior] = discrete_priors |
     n, p = draw(st.integers(1, 5)), draw(st.integers(2, min(enumerable(prior), 4)))
     X = 1 + draw(vectors(n * p, 2, 0.5)).reshape(n, p)
     squares = np.sum(X**2, axis=0)
-    sigma2 = 1 + np.ceil(max(np.linalg.norm(X.T @ X - np.diag(squares), np.inf), squares.max() / 4))
+    row_sums = np.linalg.norm(X.T @ X - np.diag(squares), np.inf)
+    sigma2 = 1 + np.ceil(max(row_sums, squares.max() / MAX_DIAGONAL))  # So |A|_inf < 1 and every d_i < MAX_DIAGONAL.
     return Data(prior, X, 1 + draw(vectors(n, 4, 0.5)), float(sigma2), draw(directions(p)))
 
 

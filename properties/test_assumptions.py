@@ -9,7 +9,7 @@ from lowsnr.harness.claims import assert_at_most, assert_close, claim, record, r
 from lowsnr.harness.oracles import ACCURACY
 from lowsnr.properties import integrals
 from lowsnr.properties.strategies import cases, datasets, directions, priors, reals, vectors
-from lowsnr.reference import Prior, Problem, designs, diagnose, mean_field, projection, states
+from lowsnr.reference import Prior, Problem, designs, diagnose, projection, states
 
 LANCZOS = 1e-8  # `diagnose` finds eigenvalues to a relative 1e-9.
 variances = reals(0.25, 2)
@@ -69,11 +69,11 @@ def sequence_means(prior, exponent):
 
 @claim("example-2.1", erratum="T3")
 @given(prior=priors, y=vectors(2, 3), sigma2=variances)
-def test_sequence_posterior_is_a_product(prior, y, sigma2):
+def test_sequence_posterior_is_a_product(implementation, prior, y, sigma2):
     """With X = I the posterior is the product law with exponent (<y, beta> - |beta|^2 / 2) / sigma^2."""
     beta, w = integrals.posterior(prior, np.eye(2), y, sigma2)
     means = sequence_means(prior, lambda z: (np.outer(y, z) - z**2 / 2) / sigma2)
-    fit = mean_field(designs.sequence(2, sigma2).problem(prior, y / sigma2))
+    fit = implementation.mean_field(designs.sequence(2, sigma2).problem(prior, y / sigma2))
     assert_close([w @ beta, fit.mean], means, ACCURACY)
     assert_close(w @ beta.prod(axis=1), means.prod(), ACCURACY)
 
@@ -125,11 +125,11 @@ def test_anova_has_two_eigenpairs(p, sigma2):
 
 @claim("remark-2.1")
 @given(case=cases(), d0=reals(0, 3))
-def test_signal_to_noise_ratio_is_bounded(case, d0):
+def test_signal_to_noise_ratio_is_bounded(implementation, case, d0):
     """|Sigma| <= d0 + sqrt(E_1) + rho, and no coordinate contracts: Var beta_i >= psi_i''(c_i) exp(-2 E|m_i|)."""
     beta, w, _ = states(case.problem)
     assert_at_most(
         np.linalg.norm(np.asarray(case.problem.gram), 2), d0 + np.linalg.norm(case.d - d0) + case.rho, ACCURACY
     )
-    floor = case.prior.tilt(case.d, case.field).variance * np.exp(-2 * w @ np.abs(beta @ case.coupling))
+    floor = implementation.tilt(case.prior, case.d, case.field).variance * np.exp(-2 * w @ np.abs(beta @ case.coupling))
     assert_at_most(floor, w @ (beta - w @ beta) ** 2, ACCURACY)

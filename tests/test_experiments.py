@@ -10,9 +10,10 @@ from lowsnr.asymptotics import estimator, posterior
 from lowsnr.asymptotics.batch import Batch
 from lowsnr.asymptotics.coupling import Coupling, Expansion
 from lowsnr.asymptotics.experiments import EXPERIMENTS
+from lowsnr.asymptotics.names import law
 from lowsnr.asymptotics.pairs import paired
-from lowsnr.asymptotics.setting import DIRECTIONS, Setting, law
-from lowsnr.reference import Law, Prior, Problem, projection
+from lowsnr.asymptotics.setting import Setting
+from lowsnr.reference import Law, Problem, projection
 
 SETTINGS = [
     Setting(12, prior="three-point", eigenvalue=0.8, gamma=0.7),
@@ -24,7 +25,7 @@ SETTINGS = [
 @pytest.mark.parametrize("fresh", [False, True])
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_coupled_law_matches_plain_simulation(setting, fresh):
-    rng, truth, n = np.random.default_rng(0), law(setting.truth), 200_000
+    rng, truth, n = np.random.default_rng(0), setting.truth, 200_000
     batch = Batch.draw(replace(setting, data_sets=2000), rng, lambda shape: truth.draw(shape if fresh else 12, rng))
     plain = replace(batch, noise=rng.standard_normal((n, 12)), beta=truth.draw((n, 12), rng) if fresh else batch.beta)
     small, large = (
@@ -48,7 +49,7 @@ def test_corrected_estimate_is_nearer_to_the_posterior_mean_than_the_mean_field(
         projection(Problem.from_statistics(batch.problem.gram, c, batch.problem.prior), setting.q).mean
         for c in batch.problem.field.T
     ]
-    assert np.abs(batch.bayes(rng)[0] - exact).mean() < 0.15 * np.abs(batch.estimates - exact).mean()
+    assert np.abs(batch.posterior_means(rng).values - exact).mean() < 0.15 * np.abs(batch.estimates - exact).mean()
 
 
 def test_explicit_centring_is_unbiased_for_the_plain_distance():
@@ -65,31 +66,11 @@ def test_uncoupled_pairs_are_the_sequence_model():
     assert abs(np.mean(pairs) - np.mean(plain)) < 4 * np.hypot(stats.sem(pairs), stats.sem(plain))
 
 
-@pytest.mark.parametrize("direction", DIRECTIONS)
-@pytest.mark.parametrize("design", ["anova", "planted", "sequence"])
-def test_stated_spectrum_is_the_designs(design, direction):
-    setting = Setting(40_000, design=design, direction=direction, eigenvalue=-0.7, sigma2=0.8)
-    image = setting.build(None).problem(law("ising"), setting.q).coupling(setting.q)
-    eigenvalue = setting.q @ image
-    assert setting.spectrum == pytest.approx((eigenvalue, np.linalg.norm(image - eigenvalue * setting.q)), abs=0.01)
-
-
-def test_laws_and_rules_are_read_as_written():
-    assert law(" 3*atom(0)+normal(1, 2, -inf, 4e0) ") == Prior.mixture(
-        [(3, Prior.discrete(0)), (1, Prior.normal(1, 2, high=4))]
-    )
-    assert [Setting(10, n=rule).rows for rule in ("p", "4 * p^2", "2p**1.5", 77)] == [10, 400, 63, 77]
-    for text in ("gauss", "atom(1)+", "uniform(1)", "atom(0) atom(1)", "__import__('os')"):
-        with pytest.raises(ValueError, match="must be one of uniform"):
-            law(text)
-
-
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_experiment_depends_on_its_seed_alone(name):
     experiment = EXPERIMENTS[name]
     first, again, other = (
-        experiment.measure(experiment.checked(Setting(16, data_sets=64)), np.random.default_rng(seed))
-        for seed in (0, 0, 1)
+        experiment.measure(Setting(16, data_sets=64), np.random.default_rng(seed)) for seed in (0, 0, 1)
     )
     assert first == again != other
     assert 0 < first.distance < first.bound

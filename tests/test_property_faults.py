@@ -1,25 +1,110 @@
-"""Plants faults in the reference, and sees the checks of identities and lemmas go red."""
+"""Puts wrong implementations behind the door, and faults in the reference, and sees the checks go red."""
 
 import importlib
+import inspect
 from dataclasses import replace
+from types import SimpleNamespace
 
 import hypothesis
 import pytest
 
 from lowsnr.harness.claims import Refuted, Run, running
+from lowsnr.harness.implementation import REFERENCE, Reference, using
 from lowsnr.properties import bounds
 from lowsnr.properties.search import configure
-from lowsnr.reference import Limits, Prior, Problem, constants, meanfield
+from lowsnr.reference import Limits, Problem
+
+FIELDS = {"tilt": ("mean", "variance", "log_normalizer"), "mean_field": ("mean", "theta", "variance", "elbo")}
 
 
-def wrapped(owner, name, change):
-    """A fault: what `owner.name` returns goes through `change`."""
+def wrong(method, field, change):
+    """The reference, but for one field of one method's result. The reference's own code is left as it is."""
 
-    def plant(patch):
-        original = getattr(owner, name)
-        patch.setattr(owner, name, lambda *args, **kwargs: change(original(*args, **kwargs)))
+    def answer(*args, **kwargs):
+        right = getattr(REFERENCE, method)(*args, **kwargs)
+        changed = {field: change(getattr(right, field))}
+        if isinstance(right, Limits):
+            return replace(right, **changed)
+        return SimpleNamespace(**{name: getattr(right, name) for name in FIELDS[method]} | changed)
 
-    return plant
+    implementation = Reference()
+    setattr(implementation, method, answer)
+    return implementation
+
+
+class StopsEarly(Reference):
+    def mean_field(self, problem, start=None, tolerance=None):
+        return super().mean_field(problem, start, 1e-4)
+
+
+class IgnoresTheCoupling(Reference):
+    def mean_field(self, problem, start=None, tolerance=None):
+        tilt = problem.prior.tilt(problem.d, problem.field.T)
+        return SimpleNamespace(mean=tilt.mean.T, theta=problem.field, variance=tilt.variance.T)
+
+
+class ShiftsTheInterval(Reference):
+    def interval(self, problem, q, level=0.95, formula=False):
+        right = super().interval(problem, q, level, formula)
+        return right._replace(low=right.low + 0.01 * q[0])
+
+
+wide_tilt = wrong("tilt", "variance", lambda variance: variance * (1 + 1e-6))
+shrunk_tilt = wrong("tilt", "mean", lambda mean: mean * (1 - 1e-6))
+large_upsilon = wrong("limits", "upsilon", lambda upsilon: upsilon * 1.0001)
+small_noise = wrong("limits", "varsigma2", lambda varsigma2: varsigma2 * 0.99)
+shifted_mean = wrong("mean_field", "mean", lambda mean: mean + 0.01)
+
+PROPERTIES = {
+    "tilts.tilt_matches_its_definition": wide_tilt,
+    "tilts.cumulants_are_the_derivatives": wide_tilt,
+    "tilts.steins_identity": shrunk_tilt,
+    "variances.tilted_mean_is_the_conditional_mean": shrunk_tilt,
+    "variances.correct_prior_makes_the_two_variances_equal": large_upsilon,
+    "variances.unconditional_variance_splits": small_noise,
+    "variances.conditional_variance_is_positive": small_noise,
+    "assumptions.sequence_posterior_is_a_product": shifted_mean,
+    "fixed_point.solution_is_a_fixed_point": StopsEarly(),
+    "fixed_point.solution_is_unique": StopsEarly(),
+    "fixed_point.solution_maximises_the_elbo": shifted_mean,
+    "moment_bounds.bayes_estimator_is_near_the_mean_field": shifted_mean,
+    "moment_bounds.explicit_centring_is_near_the_mean_field": shifted_mean,
+    "invariances.signs_do_not_matter": shifted_mean,
+    "invariances.order_does_not_matter": ShiftsTheInterval(),
+}
+RATES = {
+    "general_design.posterior_is_normal_about_the_mean_field[positive]": IgnoresTheCoupling(),
+    "general_design.upsilon_converges": wrong("tilt", "variance", lambda variance: variance * 1.1),
+    "general_design.mean_field_estimate_is_normal": wrong("limits", "varsigma2", lambda varsigma2: varsigma2 * 1.5),
+    "approximation.divergence_is_small": wrong("mean_field", "elbo", lambda elbo: elbo * 0.99),
+    "lemmas_coefficients.limits_exist_for_iid_coefficients[upsilon]": wrong("limits", "upsilon", lambda u: u * 1.01),
+}
+
+
+def run(suite, name, implementation, patch):
+    stem, _, function = name.partition(".")
+    function, _, case = function.removesuffix("]").partition("[")
+    check = getattr(importlib.import_module(f"lowsnr.{suite}.test_{stem}"), f"test_{function}")
+    arguments = [implementation] if "implementation" in inspect.signature(check).parameters else []
+    if case:
+        arguments.append(case)
+    if hypothesis.is_hypothesis_test(check):
+        configure(hypothesis.seed(0)(check), "quick", patch)
+    with running(Run(name, 0, "quick")), using(implementation):
+        check(*arguments)
+
+
+@pytest.mark.parametrize("name", PROPERTIES)
+def test_a_property_is_refuted_by_a_wrong_implementation(name, monkeypatch):
+    with pytest.raises(Refuted):
+        run("properties", name, PROPERTIES[name], monkeypatch)
+
+
+@pytest.mark.parametrize("name", RATES)
+def test_a_rate_is_refuted_by_a_wrong_implementation(name, monkeypatch):
+    run("asymptotics", name, REFERENCE, monkeypatch)  # Nothing that this leaves in a cache may serve the wrong one.
+    with pytest.raises(Refuted):
+        run("asymptotics", name, RATES[name], monkeypatch)
 
 
 def without_gamma(patch):
@@ -27,56 +112,18 @@ def without_gamma(patch):
     patch.setattr(Problem, "from_data", lambda X, y, prior, sigma2=1, gamma=1: original(X, y, prior, sigma2))
 
 
-def stopping_early(patch):
-    original = meanfield.solve
-    patch.setattr(meanfield, "solve", lambda *args: original(*args[:5], tolerance=1e-4))
-
-
-wide_tilt = wrapped(Prior, "tilt", lambda tilt: replace(tilt, variance=tilt.variance * (1 + 1e-6)))
-shrunk_tilt = wrapped(Prior, "tilt", lambda tilt: replace(tilt, mean=tilt.mean * (1 - 1e-6)))
-large_upsilon = wrapped(constants, "_averages", lambda values: [values[0] * 1.0001, *values[1:]])
-small_noise = wrapped(constants, "_averages", lambda values: [values[0], values[1] * 0.99, *values[2:]])
-shifted_mean = wrapped(meanfield, "MeanField", lambda fit: replace(fit, mean=fit.mean + 0.01))
-
 FAULTS = {
-    "tilts.tilt_matches_its_definition": wide_tilt,
-    "tilts.steins_identity": shrunk_tilt,
     "tilts.tilts_are_lipschitz_in_the_diagonal": lambda patch: patch.setitem(bounds.DIAGONAL_LIPSCHITZ, 1, 0.147),
-    "variances.tilted_mean_is_the_conditional_mean": shrunk_tilt,
-    "variances.correct_prior_makes_the_two_variances_equal": large_upsilon,
     "variances.correct_prior_covers_at_its_level": lambda patch: patch.setattr(
         Limits, "coverage", Limits.naive_coverage
     ),
-    "variances.unconditional_variance_splits": small_noise,
-    "variances.conditional_variance_is_positive": small_noise,
-    "fixed_point.solution_is_a_fixed_point": stopping_early,
-    "fixed_point.solution_is_unique": stopping_early,
-    "fixed_point.solution_maximises_the_elbo": shifted_mean,
-    "moment_bounds.bayes_estimator_is_near_the_mean_field": shifted_mean,
-    "moment_bounds.explicit_centring_is_near_the_mean_field": shifted_mean,
-    "invariances.signs_do_not_matter": shifted_mean,
     "invariances.tempering_is_a_change_of_variance": without_gamma,
     "invariances.fractional_posterior_is_a_quadratic_interaction": without_gamma,
 }
 
 
-def run(name, patch):
-    stem, function = name.split(".")
-    check = getattr(importlib.import_module(f"lowsnr.properties.test_{stem}"), f"test_{function}")
-    configure(hypothesis.seed(0)(check), "quick", patch)
-    with running(Run(name, 0, "quick")):
-        check()
-
-
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_property_is_refuted_by_its_fault(name, monkeypatch):
+def test_a_property_is_refuted_by_a_fault_elsewhere(name, monkeypatch):
     FAULTS[name](monkeypatch)
     with pytest.raises(Refuted):
-        run(name, monkeypatch)
-
-
-def test_a_ratio_is_refuted_by_a_fault_that_does_not_shrink(monkeypatch):
-    lemmas = importlib.import_module("lowsnr.asymptotics.test_lemmas_coefficients")
-    wrapped(constants, "_averages", lambda values: [values[0] * 1.01, *values[1:]])(monkeypatch)
-    with running(Run("example-3.1", 0, "quick")), pytest.raises(Refuted):
-        lemmas.test_limits_exist_for_iid_coefficients("upsilon")
+        run("properties", name, REFERENCE, monkeypatch)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from lowsnr.harness.oracles import Blocks
 from lowsnr.properties import strategies
-from lowsnr.properties.search import EXAMPLES, configure
+from lowsnr.properties.search import EXAMPLES, HUNT, configure, hunt
 from lowsnr.reference import Prior, Problem, diagnose
 
 FIXED = settings(
@@ -39,7 +39,7 @@ def test_problems_are_real_and_at_high_temperature(case, data):
 @given(prior=strategies.priors)
 def test_scaling_a_prior_scales_its_cumulants(prior):
     expected = prior.cumulants(0, 0, 3) * (-2.0) ** np.arange(4)
-    np.testing.assert_allclose(strategies.scaled(prior, -2).cumulants(0, 0, 3), expected, atol=1e-10)
+    np.testing.assert_allclose(prior.scaled(-2).cumulants(0, 0, 3), expected, atol=1e-10)
 
 
 def test_a_failure_shrinks_to_a_case_that_can_be_worked_by_hand():
@@ -73,9 +73,10 @@ def test_blocks_agree_with_the_same_design_written_out():
         assert exact == pytest.approx(draws.mean(), abs=5 * draws.std() / np.sqrt(len(draws)))
 
 
-def examples_drawn():
+def examples_drawn(effort=lambda check: check):
     seen = []
 
+    @effort
     @seed(0)
     @given(st.lists(st.integers(0, 10**6), min_size=9))
     def check(numbers):
@@ -88,10 +89,14 @@ def examples_drawn():
     return seen
 
 
-def test_examples_do_not_depend_on_what_is_imported(tmp_path, monkeypatch):
+def test_the_private_hook_for_settings_sets_the_number_of_examples():
+    assert len(examples_drawn()) == EXAMPLES["quick"]
+    assert len(examples_drawn(hunt)) == HUNT * EXAMPLES["quick"]
+
+
+def test_the_private_hook_for_literals_keeps_examples_apart_from_what_is_imported(tmp_path, monkeypatch):
     before = examples_drawn()
     (tmp_path / "many_literals.py").write_text(f"NUMBERS = {list(range(1000, 1200))}")
     monkeypatch.syspath_prepend(tmp_path)
     importlib.import_module("many_literals")
     assert examples_drawn() == before
-    assert len(before) == EXAMPLES["quick"]

@@ -1,35 +1,55 @@
 """Reads a TOML grid and expands it into cells. Every mistake is reported here, before any work."""
 
-import difflib
 import itertools
 import math
-import sys
 import tomllib
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from lowsnr.asymptotics.experiments import EXPERIMENTS
-from lowsnr.asymptotics.setting import LAWS, Setting
-from lowsnr.asymptotics.sweeps.cells import Cell
+from lowsnr.asymptotics import names
+from lowsnr.asymptotics.experiments import EXPERIMENTS, Experiment
+from lowsnr.asymptotics.setting import Setting
+from lowsnr.asymptotics.sweeps.cells import Cell, Point
 from lowsnr.harness.results import UsageError
 from lowsnr.reference.numerics.inputs import count
 
-MAX_CELLS = 200_000
-MAX_BYTES = 2_000_000
+MAX_CELLS = 200_000  # A sweep holds every outcome in memory. This is twice the largest that the benchmarks run.
+MAX_BYTES = 2_000_000  # Room to list that many values.
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("grids").glob("*.toml"))}
-DEFAULTS = {"experiment": "posterior", **vars(Setting()), "p": [16, 64, 256, 1024], "seed": 0, "replicates": 8}
-_NAMES = {"".join(written.split()): name for name, written in LAWS.items()}
+DEFAULTS = {
+    "experiment": "posterior",
+    "p": [16, 64, 256, 1024],
+    "prior": "uniform",
+    "truth": "uniform",
+    "design": "planted",
+    "eigenvalue": 0.5,
+    "direction": "flat",
+    "sigma2": 1.0,
+    "gamma": 1.0,
+    "n": "4*p^2",
+    "data_sets": 1024,
+    "seed": 0,
+    "replicates": 8,
+}
 
 Block = dict[str, list[Any]]
 
 
-def read(name: str | None) -> list[Cell]:
-    """The cells of a file, or else of the built-in grid of that name, sorted and without repeats."""
-    path = Path(name) if name and Path(name).is_file() else BUILT_IN.get(name or "tour")
+class Grid(NamedTuple):
+    cells: list[Cell]
+    """Sorted, and without repeats."""
+    unused: list[str]
+    """The keys that were given, but that no design or experiment in it uses."""
+
+
+def read(name: str | None) -> Grid:
+    """A file, or else the built-in grid of that name."""
+    if name is None:
+        name = str(BUILT_IN["tour"])
+    path = Path(name) if Path(name).is_file() else BUILT_IN.get(name)
     if path is None:
-        raise UsageError(f"{name} is neither a file nor a built-in grid ({', '.join(BUILT_IN)})")
+        raise UsageError(f"{name!r} is neither a file nor a built-in grid ({', '.join(BUILT_IN)})")
     if path.stat().st_size > MAX_BYTES:
         raise UsageError(f"{path}: a grid file may have at most {MAX_BYTES:,} bytes")
     try:
@@ -44,22 +64,20 @@ def read(name: str | None) -> list[Cell]:
         raise UsageError(f"{path}: {error}") from None
 
 
-def expand(table: dict[str, Any]) -> list[Cell]:
-    shared = {key: value for key, value in table.items() if key != "grid"}
+def expand(table: dict[str, Any]) -> Grid:
     parts = _listed("grid", table.get("grid", {}))
     if not table or not all(isinstance(part, dict) for part in parts):
         raise ValueError(f"a grid gives some of the keys {', '.join(DEFAULTS)}, at the top or under [[grid]] headings")
-    common, defaults = _block(shared), _block(DEFAULTS)
+    common = _block({key: value for key, value in table.items() if key != "grid"})
     given = [common | _block(part) for part in parts]
+    defaults = _block(DEFAULTS)
     blocks = [defaults | block for block in given]
     size = sum(math.prod(map(len, block.values())) * block["replicates"][0] for block in blocks)
     if size > MAX_CELLS:
         raise ValueError(f"the grid has {size:,} cells, and the limit is {MAX_CELLS:,}; split it into smaller sweeps")
     cells = sorted({cell for block in blocks for cell in _cells(block)}, key=_order)
-    for key in vars(Setting()):
-        if any(key in block for block in given) and all(getattr(cell.setting, key) is None for cell in cells):
-            print(f"note: {key} has no effect, since no design or experiment in this grid uses it", file=sys.stderr)
-    return cells
+    named = [key for key in Point._fields if any(key in block for block in given)]
+    return Grid(cells, [key for key in named if all(getattr(cell.point, key) is None for cell in cells)])
 
 
 def _listed(key: str, value: Any) -> list[Any]:
@@ -72,8 +90,9 @@ def _block(table: dict[str, Any]) -> Block:
     block = {}
     for key, value in table.items():
         if key not in DEFAULTS:
-            guess = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(key.lower(), DEFAULTS, 1))
-            raise ValueError(f"unknown key {key!r}.{guess} The keys are {', '.join(DEFAULTS)}")
+            raise ValueError(
+                f"unknown key {key!r}.{names.suggestion(key, DEFAULTS)} The keys are {', '.join(DEFAULTS)}"
+            )
         block[key] = [_value(key, item) for item in _listed(key, value)]
     if "replicates" in block:
         block["replicates"] = [max(block["replicates"])]  # More replicates include the fewer.
@@ -81,36 +100,52 @@ def _block(table: dict[str, Any]) -> Block:
 
 
 def _value(key: str, value: Any) -> Any:
-    """Checks what a Setting does not, and spells each law one way, since the spelling goes into the seed."""
+    """Checks what a Setting does not."""
     if type(value) not in (str, int, float):
         raise ValueError(f"{key} must be a number or text in quotes, or a flat list of them, got {value!r}")
-    if key == "experiment" and value not in EXPERIMENTS:
-        raise ValueError(f"experiment must be one of {', '.join(EXPERIMENTS)}, got {value!r}")
+    if key == "experiment":
+        names.choice(key, value, EXPERIMENTS)
     if key in ("seed", "replicates"):
         return count(key, value, 0 if key == "seed" else 1)
     if key in ("prior", "truth"):
-        written = "".join(str(value).split())
-        return _NAMES.get(written, written)
+        return names.spelled_law(str(value))
     return value
 
 
 def _cells(block: Block) -> Iterator[Cell]:
     for values in itertools.product(*block.values()):
         chosen = dict(zip(block, values, strict=True))
-        name, seed, replicates = map(chosen.pop, ("experiment", "seed", "replicates"))
+        experiment = EXPERIMENTS[chosen["experiment"]]
         try:
-            setting = EXPERIMENTS[name].checked(Setting(**chosen))
+            point = _point(chosen, experiment)
         except ValueError as error:
-            varied = [f"{key} = {value!r}" for key, value in zip(block, values, strict=True) if len(block[key]) > 1]
+            varied = [f"{key} = {value!r}" for key, value in chosen.items() if len(block[key]) > 1]
             raise ValueError(f"{error} (at {', '.join(varied)})" if varied else str(error)) from None
-        if setting.white:  # One spelling for each rule, too.
-            factor, power = setting.growth
-            setting = replace(setting, n=f"{factor:.15g}*p^{power:.15g}" if power else setting.rows)
-        for replicate in range(replicates):
-            yield Cell(name, setting, seed, replicate, EXPERIMENTS[name].version)
+        for replicate in range(chosen["replicates"]):
+            yield Cell(chosen["experiment"], point, chosen["seed"], replicate, experiment.version)
+
+
+def _point(chosen: dict[str, Any], experiment: Experiment) -> Point:
+    """Checks one combination, and spells each value one way, since the spelling goes into the seed."""
+    setting = Setting(**{key: chosen[key] for key in Point._fields})
+    experiment.check(setting)
+    options = vars(setting.design)
+    return Point(
+        p=setting.p,
+        prior=chosen["prior"],
+        truth=chosen["truth"],
+        design=chosen["design"],
+        eigenvalue=options.get("eigenvalue"),
+        direction=chosen["direction"],
+        sigma2=setting.sigma2,
+        gamma=setting.gamma,
+        n=names.spelled_growth(options["n"]) if "n" in options else None,
+        data_sets=setting.data_sets if experiment.fresh_data else None,
+    )
 
 
 def _order(cell: Cell) -> tuple[Any, ...]:
     """Series by series, then by p. The type's name keeps None, numbers and text from being compared."""
-    rest = [(type(value).__name__, value) for key, value in vars(cell.setting).items() if key != "p"]
-    return cell.experiment, rest, cell.seed, cell.setting.p, cell.replicate
+    p, *others = cell.point
+    series = [(type(value).__name__, value) for value in others]
+    return cell.experiment, series, cell.seed, p, cell.replicate

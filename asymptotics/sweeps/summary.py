@@ -4,14 +4,14 @@ A series is the cells that differ only in p and replicate.
 """
 
 import itertools
-import math
 from collections import defaultdict
 from statistics import fmean, stdev
 from typing import Any
 
 from lowsnr.asymptotics.experiments import EXPERIMENTS
+from lowsnr.asymptotics.hypotheses import worded
 from lowsnr.asymptotics.sweeps.cells import Cell, Outcome
-from lowsnr.harness.rates import MIN_RANGE, MIN_SIZES, judge_rate
+from lowsnr.harness.rates import judge_rate
 from lowsnr.harness.results import FORMAT, plain
 
 Outcomes = dict[Cell, Outcome]
@@ -22,9 +22,9 @@ def rows(outcomes: Outcomes) -> list[dict[str, Any]]:
     return [
         {
             **cell.parameters,
-            "rows": cell.setting.rows if cell.setting.white else None,
+            "rows": cell.setting.design.rows(cell.point.p),
             "claim": EXPERIMENTS[cell.experiment].claim(cell.setting),
-            "outside": "; ".join(EXPERIMENTS[cell.experiment].outside(cell.setting)),
+            "outside": "; ".join(worded(EXPERIMENTS[cell.experiment].outside(cell.setting))),
             "status": "failed" if "failure" in outcome else "ok",
             **{name: outcome.get(name) for name in ("distance", "error", "bound", "failure")},
             **outcome.get("extras", {}),
@@ -56,10 +56,11 @@ def _shared(cell: Cell) -> dict[str, Any]:
 
 def _series(outcomes: Outcomes) -> dict[str, Any]:
     first = next(iter(outcomes))
-    experiment, sizes = EXPERIMENTS[first.experiment], defaultdict(list)
+    experiment = EXPERIMENTS[first.experiment]
+    sizes = defaultdict(list)
     for cell, outcome in outcomes.items():
         if "failure" not in outcome:
-            sizes[cell.setting.p].append(outcome)
+            sizes[cell.point.p].append(outcome)
     verdict, reason, evidence = _judge(sizes)
     if failures := len(outcomes) - sum(map(len, sizes.values())):
         verdict, reason = "error", f"{failures} of its {len(outcomes)} cells failed"
@@ -67,8 +68,8 @@ def _series(outcomes: Outcomes) -> dict[str, Any]:
         "parameters": _shared(first),
         "measure": experiment.summary,
         "claim": experiment.claim(first.setting),
-        "outside": experiment.outside(first.setting),
-        "lambda": first.setting.spectrum[0],
+        "outside": worded(experiment.outside(first.setting)),
+        "lambda": first.setting.spectrum.eigenvalue,
         "verdict": verdict,
         "reason": reason,
         "evidence": plain(evidence),
@@ -83,11 +84,7 @@ def _judge(sizes: dict[int, list[Outcome]]) -> tuple[str, str, dict[str, Any]]:
     rate = judge_rate(list(sizes), *columns)
     if min(map(len, sizes.values())) < 2:
         return "inconclusive", "one replicate cannot show the spread between data sets", rate.evidence
-    if rate.verdict != "inconclusive" or len(sizes) < MIN_SIZES or max(sizes) < MIN_RANGE * min(sizes):
-        return rate.verdict, rate.reason, rate.evidence
-    if math.isinf(rate.high - rate.low):
-        return rate.verdict, "a distance is below its own error, which more data_sets may lower", rate.evidence
-    return rate.verdict, "the slope is too uncertain; add replicates, or widen the range of p", rate.evidence
+    return rate.verdict, rate.doubt.value if rate.doubt else rate.reason, rate.evidence
 
 
 def _largest(sizes: dict[int, list[Outcome]]) -> dict[str, Any]:

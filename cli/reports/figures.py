@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from lowsnr.asymptotics.sweeps.outputs import Table, grouped, label, tables, varied
 from lowsnr.cli.reports import plots
 from lowsnr.cli.reports.plots import MAX_CURVES, Curve, Plot
 from lowsnr.cli.reports.stored import MALFORMED, Document
+from lowsnr.cli.sweep_table import Table, grouped, label, tables, varied
 from lowsnr.harness.results import Result
 
 ROLES = {"control": "control: ", "erratum": "as printed: "}

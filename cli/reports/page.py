@@ -5,8 +5,7 @@ from typing import Any
 
 import jinja2
 
-from lowsnr.asymptotics.sweeps import outputs
-from lowsnr.cli import table
+from lowsnr.cli import sweep_table, table
 from lowsnr.cli.reports import figures
 from lowsnr.cli.reports.formats import plot_format, require_page
 from lowsnr.cli.reports.stored import Document, completed
@@ -21,7 +20,7 @@ def write_page(stored: Document, path: Path) -> None:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters.update(claim=figures.title, brief=_brief, tone=_tone, key_number=outputs.key_number)
+    templates.filters.update(claim=figures.title, brief=_brief, tone=_tone, key_number=sweep_table.key_number)
     name, view = ("sweep", _sweep(stored)) if "series" in stored else ("verify", _verify(completed(stored)))
     _write(path, templates.get_template(f"{name}.jinja").render(view, max_plots=MAX_PLOTS))
 
@@ -45,8 +44,8 @@ def _write(path: Path, text: str) -> None:
 
 def _verify(run: Document) -> dict[str, Any]:
     results, status = run["results"], exit_status(run["results"] + run["observations"])
-    claims = outputs.grouped(results, lambda result: result["claim"])
-    errata = outputs.grouped((result for result in results if result["erratum"]), lambda result: result["erratum"])
+    claims = sweep_table.grouped(results, lambda result: result["claim"])
+    errata = sweep_table.grouped((result for result in results if result["erratum"]), lambda result: result["erratum"])
     return {
         "run": run,
         "headline": table.HEADLINES[status],
@@ -62,19 +61,19 @@ def _verify(run: Document) -> dict[str, Any]:
 
 def _forms(checks: list[Result]) -> list[Result]:
     """Each claim's printed forms, then its corrected ones. Of checks worded alike, a surprise stands for all."""
-    alike = outputs.grouped(checks, lambda result: (result["claim"], result["role"], result["statement"]))
+    alike = sweep_table.grouped(checks, lambda result: (result["claim"], result["role"], result["statement"]))
     return [max(alike[key], key=table.surprising) for key in sorted(alike)]
 
 
 def _sweep(run: Document) -> dict[str, Any]:
-    headline, tally = outputs.headline(run)
+    headline, tally = sweep_table.headline(run)
     return {
         "run": run,
         "headline": headline,
         "tone": "bad" if run["failures"] or run["lost_workers"] else "good",
         "tally": tally,
-        "tables": outputs.tables(run["series"], MAX_ROWS),
-        "failures": outputs.failure_groups(run),
+        "tables": sweep_table.tables(run["series"], MAX_ROWS),
+        "failures": sweep_table.failure_groups(run),
         "plots": figures.of_sweep(run),
     }
 

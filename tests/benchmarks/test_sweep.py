@@ -16,7 +16,7 @@ def test_overhead(benchmark, tmp_path, monkeypatch, cells, stored):
     monkeypatch.setattr(local, "run", lambda _, jobs, workers: ((job, OUTCOME) for job, _ in run(bool, jobs, workers)))
 
     def sweep():
-        return runner.sweep(grid.expand({"seed": list(range(cells // 20)), "replicates": 5}), tmp_path, workers=1)
+        return runner.sweep(grid.expand({"seed": list(range(cells // 20)), "replicates": 5}).cells, tmp_path, workers=1)
 
     if stored:
         sweep()

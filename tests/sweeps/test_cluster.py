@@ -1,25 +1,29 @@
 """Sweeps on a real Dask scheduler and workers, each its own process, on loopback."""
 
 import json
+import logging
+import operator
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
 from lowsnr.asymptotics.sweeps import cluster
 from lowsnr.cli.main import main
+from lowsnr.harness.results import UsageError
 
 LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
 BRIEF = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "10s"}  # The wait for a dead process, which is 30 s by default.
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
-def start_cluster(bench, workers):
+def start_cluster(bench, workers, *scheduler_options):
     """The workers have their own working folder, so the sweep's relative --out means nothing to them."""
     file, elsewhere = bench.folder / "scheduler.json", bench.folder / "elsewhere"
     elsewhere.mkdir()
     shared = [*LOOPBACK, f"--scheduler-file={file}"]
-    scheduler = bench.spawn("-m", "dask", "scheduler", "--port=0", *shared, env=BRIEF, **QUIET)
+    scheduler = bench.spawn("-m", "dask", "scheduler", "--port=0", *shared, *scheduler_options, env=BRIEF, **QUIET)
     bench.wait_for(lambda: file.exists() and file.read_text().rstrip("\n").endswith("\n}"))
     options = ["--no-nanny", "--nthreads=2", "--local-directory=scratch", f"--preload={bench.script}"]
     for _ in range(workers):
@@ -56,20 +60,62 @@ def test_a_lost_scheduler_ends_the_sweep_and_another_engine_goes_on(bench, undis
     assert bench.results() == undisturbed
 
 
-def test_more_jobs_than_the_window_all_come_back(monkeypatch):
-    from distributed import LocalCluster
-
-    monkeypatch.setattr(cluster, "WINDOW", 4)
-    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, processes=False, scheduler_kwargs={"dashboard": False}, **local) as running:
-        answers = dict(cluster.run(lambda job: 60 // job, range(20), running.scheduler_address, []))
-    assert isinstance(answers.pop(0), ZeroDivisionError)
-    assert answers == {job: 60 // job for job in range(1, 20)}
-
-
 @pytest.mark.parametrize(("installed", "message"), [(True, "cannot reach a Dask scheduler"), (False, "dask extra")])
 def test_a_cluster_that_cannot_be_used_is_named(tmp_path, capsys, monkeypatch, installed, message):
     if not installed:
         monkeypatch.setitem(sys.modules, "distributed", None)
     assert main(["sweep", "--out", str(tmp_path), "--scheduler", "nonsense://127.0.0.1:1"]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.fixture(scope="module")
+def threaded():
+    """A scheduler and a worker within this process, so that a test can change what they report."""
+    from distributed import LocalCluster
+
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, scheduler_kwargs={"dashboard": False}, **local) as running:
+        yield running
+
+
+def test_more_jobs_than_the_window_all_come_back(threaded, monkeypatch):
+    monkeypatch.setattr(cluster, "WINDOW", 4)
+    level = logging.getLogger("distributed.client").level
+    answers = dict(cluster.run(partial(operator.floordiv, 60), range(20), threaded.scheduler_address, [], print))
+    assert isinstance(answers.pop(0), ZeroDivisionError)
+    assert answers == {job: 60 // job for job in range(1, 20)}
+    assert logging.getLogger("distributed.client").level == level
+
+
+@pytest.mark.parametrize(
+    ("machine", "package", "version", "message"),
+    [
+        ("scheduler", "distributed", "2024.8.0", "the scheduler at tcp.* has distributed 2024.8.0, and this machine"),
+        ("worker", "dask", "2024.8.0", "the worker at tcp.* has dask 2024.8.0"),
+        ("worker", "lowsnr", "0.0.1", "the worker at tcp.* has lowsnr 0.0.1"),
+        ("worker", "lowsnr", None, "the worker at tcp.* has no lowsnr"),
+    ],
+)
+def test_a_machine_with_other_software_is_named(threaded, monkeypatch, machine, package, version, message):
+    from distributed.versions import get_versions
+
+    def versions(packages=None):
+        found = get_versions(packages)
+        found["packages"][package] = version
+        return found
+
+    server = threaded.scheduler if machine == "scheduler" else threaded.workers[0]
+    monkeypatch.setitem(server.handlers, "versions", versions)
+    with pytest.raises(UsageError, match=message):
+        list(cluster.run(abs, [1], threaded.scheduler_address, [], print))
+
+
+def test_a_late_worker_that_cannot_import_lowsnr_ends_the_sweep(bench):
+    """The scheduler cannot import it either. Both still have its metadata, so their versions look right."""
+    (bench.folder / "hide.py").write_text("import sys\nsys.modules['lowsnr'] = None\n")
+    hidden = f"--preload={bench.folder / 'hide.py'}"
+    _, option = start_cluster(bench, 0, hidden)
+    sweep = bench.start(option)
+    bench.wait_for(lambda: "waiting for a worker" in sweep.stderr.readline())
+    bench.spawn("-m", "dask", "worker", option.partition("=")[2], *LOOPBACK, "--no-nanny", hidden, **QUIET)
+    assert "a Dask worker cannot load this lowsnr" in bench.finish(sweep, 2)

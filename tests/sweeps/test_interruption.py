@@ -76,3 +76,14 @@ def test_a_full_disk_loses_no_finished_cell(bench, undisturbed):
     assert "cannot write out/results.csv" in bench.run(status=2, **file_limit(500))
     assert bench.results() == undisturbed
     assert not list((bench.folder / "out").glob(".*"))
+
+
+def test_a_reader_that_has_gone_costs_no_file(bench, undisturbed):
+    """As in `lowsnr sweep ... 2>&1 | true`."""
+    reader, writer = os.pipe()
+    os.close(reader)
+    sweep = bench.start("--workers=1", "--html=page.html", stdout=writer, stderr=writer)
+    os.close(writer)
+    assert sweep.wait() == 0
+    assert bench.results() == undisturbed
+    assert "FINISHED" in (bench.folder / "page.html").read_text(encoding="utf-8")

@@ -9,6 +9,7 @@ import pytest
 
 from lowsnr.asymptotics.experiments import EXPERIMENTS
 from lowsnr.asymptotics.sweeps import cells, grid, outputs, summary
+from lowsnr.cli import sweep_table
 from lowsnr.cli.main import main
 from lowsnr.harness.claims import stable_seed
 
@@ -28,7 +29,7 @@ def test_results_depend_on_neither_workers_nor_order_nor_growth(bench):
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_a_cell_is_the_experiment_with_a_seed_from_its_parameters(name):
-    [cell] = grid.expand({"experiment": name, "p": 32, "data_sets": 64, "replicates": 1})
+    [cell] = grid.expand({"experiment": name, "p": 32, "data_sets": 64, "replicates": 1}).cells
     direct = EXPERIMENTS[name].measure(cell.setting, np.random.default_rng(stable_seed(cell.key)))
     outcome = cells.compute(cell)
     assert (outcome["distance"], outcome["error"], outcome["bound"]) == (direct.distance, direct.error, direct.bound)
@@ -58,8 +59,8 @@ def test_a_folder_of_format_1_is_reused_and_has_the_seeds_of_today(bench, undist
 
 
 def test_a_worker_with_another_version_refuses_the_cell():
-    [cell] = grid.expand({"p": 8, "replicates": 1})
-    other = cells.Cell(cell.experiment, cell.setting, 0, 0, cell.version + 1)
+    [cell] = grid.expand({"p": 8, "replicates": 1}).cells
+    other = cells.Cell(cell.experiment, cell.point, 0, 0, cell.version + 1)
     assert "install the same lowsnr" in cells.compute(other)["failure"]
 
 
@@ -96,7 +97,7 @@ def test_a_file_that_is_not_ours_is_left_alone(tmp_path, capsys, name, write, me
 def outcomes(error=1e-9, **keys):
     return {
         cell: {"distance": 1 / cell.setting.p, "error": error, "bound": cell.setting.rate, "extras": {}}
-        for cell in grid.expand(keys)
+        for cell in grid.expand(keys).cells
     }
 
 
@@ -120,12 +121,27 @@ def test_a_combination_outside_the_hypotheses_is_marked(tmp_path):
     found = outcomes(prior=["uniform", "one-sided"], p=16, replicates=1)
     marks = {row["prior"]: row["outside"] for row in summary.rows(found)}
     assert marks == {"uniform": "", "one-sided": "the prior is not symmetric"}
-    assert "the prior is not symmetric" in outputs.text(summary.document(found, []), tmp_path)
+    assert "the prior is not symmetric" in sweep_table.text(summary.document(found, []), tmp_path, outputs.FILES)
 
 
-def test_a_bound_that_does_not_fall_is_pointed_out():
-    series = summary.document(outcomes(design="white-noise", n=["p^1.1", "p^2"], replicates=2), [])["series"]
-    assert ["does not fall" in outputs.key_number(each) for each in series] == [True, False]
+def test_a_series_does_not_hold_under_a_bound_that_does_not_fall():
+    found = outcomes(design="white-noise", n=["8*p^1", "p^1.1", "p^2"], replicates=2)
+    series = summary.document(found, [])["series"]
+    assert {each["parameters"]["n"]: each["verdict"] for each in series} == {
+        "8*p^1": "inconclusive",
+        "1*p^1.1": "inconclusive",
+        "1*p^2": "holds",
+    }
+    for each in series:
+        assert ("does not fall" in sweep_table.key_number(each)) == ("does not fall" in each["reason"])
+
+
+def test_a_sweep_under_the_normal_prior_is_exact(bench):
+    bench.grid(prior="normal", replicates=2)
+    assert "exact to rounding" in bench.run("--workers=1", "--html=page.html")
+    [row] = bench.table("series.csv")
+    assert (row["verdict"], row["slope"], row["slope_low"]) == ("holds", "", "")
+    assert "exact to rounding" in (bench.folder / "page.html").read_text(encoding="utf-8")
 
 
 def test_text_is_no_formula_in_a_spreadsheet(tmp_path):
