@@ -1,7 +1,6 @@
 """Run experiments over a grid of settings, in parallel, and go on after any interruption."""
 
 import argparse
-import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -24,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
     from lowsnr.asymptotics.sweeps import grid, outputs, runner
     from lowsnr.cli import sweep_table
     from lowsnr.cli.session import cores
-    from lowsnr.cli.sweep_progress import Bar, Unbreakable
+    from lowsnr.cli.sweep_progress import Bar
 
     if args.workers is not None and args.workers < 1:
         raise UsageError(f"--workers must be at least 1, got {args.workers}")
@@ -35,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
         for key in unused:
             progress.note(f"note: {key} has no effect, since no design or experiment in this grid uses it")
         stored = runner.sweep(cells, args.out, args.workers or cores(), args.scheduler, progress)
-    Unbreakable(sys.stdout).write(sweep_table.text(stored, args.out, outputs.FILES) + "\n")
+    print(sweep_table.text(stored, args.out, outputs.FILES))
     if args.html:
         from lowsnr.cli.reports.page import write_page
 

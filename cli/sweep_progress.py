@@ -1,9 +1,7 @@
 """What a sweep shows while it runs."""
 
-import os
 import sys
 from collections import Counter
-from typing import Any, TextIO
 
 from tqdm import tqdm
 
@@ -21,35 +19,16 @@ REASONS = {
 }
 
 
-class Unbreakable:
-    """A stream that discards its text once its reader has gone, so that `| head` cannot stop the work."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def write(self, text: str) -> None:
-        try:
-            self._stream.write(text)
-            self._stream.flush()
-        except BrokenPipeError:
-            with open(os.devnull, "wb") as nowhere:  # Python would otherwise fail again when it flushes at exit.
-                os.dup2(nowhere.fileno(), self._stream.fileno())
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-
 class Bar(runner.Progress):
     """A bar over the cells' costs, since a count would misjudge the time remaining when long cells go first."""
 
     def __init__(self) -> None:
-        self._stream: Any = Unbreakable(sys.stderr)
         self._bar = tqdm(disable=True)
         self._done = self._cells = 0
 
     def note(self, text: str) -> None:
         self._bar.clear()
-        self._stream.write(text + "\n")
+        print(text, file=sys.stderr)
 
     def started(self, reused: int, pending: dict[Cell, Missing]) -> None:
         self._done, self._cells = reused, reused + len(pending)
@@ -59,10 +38,8 @@ class Bar(runner.Progress):
         self.note("; ".join(parts))
         self._bar = tqdm(
             total=sum(cell.cost for cell in pending) * (1 + 1e-9),  # Rounding must not carry the bar past its end.
-            file=self._stream,
             bar_format="{percentage:3.0f}%|{bar}| {desc} [{elapsed} spent, {remaining} left]",
-            dynamic_ncols=self._stream.isatty(),
-            mininterval=TERMINAL_INTERVAL if self._stream.isatty() else LOG_INTERVAL,
+            mininterval=TERMINAL_INTERVAL if sys.stderr.isatty() else LOG_INTERVAL,
             miniters=0,
             smoothing=0,
             leave=False,

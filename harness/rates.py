@@ -94,13 +94,14 @@ def judge_rate(
     # A ratio is also judged at sizes that no solver reaches, so there only its stated error counts.
     rounding = vanishing & (mean <= ROUNDING * np.sqrt(p)) & (mean + error <= ROUNDING_SHARE * bound)
     exact = bool(rounding.all())
-    least = np.where(rounding, 0.0, np.maximum(mean - error, 0.0))
 
     weights = _slope_weights(p)
     slope, stated = float(weights @ np.log(np.maximum(mean, TINY))), float(weights @ np.log(bound))
     sampling = _welch(weights * standard_error / np.maximum(mean, TINY), counts)
-    low, high = _slope_range(weights, least / bound, (mean + error) / bound)
-    low, high = low - sampling, high + sampling
+    least, most = np.maximum(mean - error, 0.0) / bound, (mean + error) / bound
+    high = _greatest_slope(weights, least, most) + sampling
+    # A distance at rounding level may truly be 0, so it is no evidence against the rate.
+    low = -_greatest_slope(-weights, np.where(rounding, 0.0, least), most) - sampling
 
     lowest = -MARGIN if sharp else -math.inf
     if exact:
@@ -145,13 +146,12 @@ def _slope_weights(p: Array) -> Array:
     return x / (x @ x or 1.0)
 
 
-def _slope_range(weights: Array, least: Array, most: Array) -> tuple[float, float]:
-    """The least and the greatest slope of the logarithm of values that lie between the two arrays."""
+def _greatest_slope(weights: Array, least: Array, most: Array) -> float:
+    """Of the logarithm of any values that lie between the two arrays."""
     used = weights != 0
     with np.errstate(divide="ignore", invalid="ignore"):
-        terms = weights[used] * np.log([least[used], most[used]])
-        low, high = float(terms.min(axis=0).sum()), float(terms.max(axis=0).sum())
-    return -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
+        slope = float(weights[used] @ np.log(np.where(weights > 0, most, least)[used]))
+    return math.inf if math.isnan(slope) else slope
 
 
 def _welch(errors: Array, counts: Array) -> float:

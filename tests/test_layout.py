@@ -15,6 +15,8 @@ BELOW = {
     **{suite: {"reference", "harness"} for suite in SUITES},
     "cli": {"reference", "harness", *SUITES},
 }
+# The plugin adds the conformance checks to a project's own pytest run, and so imports a suite above it.
+EXCEPTIONS = {"lowsnr.harness.project": {"conformance"}}
 LOADERS = {"import_module", "__import__"}
 
 
@@ -53,8 +55,8 @@ def folders(names):
 
 @pytest.mark.parametrize("folder", BELOW)
 def test_imports_go_one_way(folder):
-    upwards = {module: folders(names) - BELOW[folder] - {folder} for module, names in modules(folder).items()}
-    assert not {module: found for module, found in upwards.items() if found}
+    for module, names in modules(folder).items():
+        assert folders(names) <= {folder, *BELOW[folder], *EXCEPTIONS.get(module, ())}, module
 
 
 def test_the_reference_needs_no_testing_library():

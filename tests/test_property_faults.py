@@ -66,7 +66,7 @@ PROPERTIES = {
     "assumptions.sequence_posterior_is_a_product": shifted_mean,
     "fixed_point.solution_is_a_fixed_point": StopsEarly(),
     "fixed_point.solution_is_unique": StopsEarly(),
-    "fixed_point.solution_maximises_the_elbo": shifted_mean,
+    "fixed_point.solution_maximises_the_elbo": wrong("mean_field", "elbo", lambda elbo: elbo + 1e-6),
     "moment_bounds.bayes_estimator_is_near_the_mean_field": shifted_mean,
     "moment_bounds.explicit_centring_is_near_the_mean_field": shifted_mean,
     "invariances.signs_do_not_matter": shifted_mean,
