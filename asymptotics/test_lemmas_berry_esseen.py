@@ -16,7 +16,7 @@ from lowsnr.reference import Diagnosis, Law, LowRank, Problem, designs, diagnose
 from lowsnr.reference.designs import contrast, flat
 
 COUPLING = 0.5  # |A|_2, halfway to the edge of high temperature.
-TOLERANCE = 1e-8  # Of the exact laws. The smallest distance here is thousands of times that.
+TOLERANCE = 1e-8  # Of the exact laws. The smallest distance here is 6e-4 at quick scale.
 
 
 def anova(prior, field, q):

@@ -1,5 +1,6 @@
 """Runs jobs on a Dask cluster. Answers come back through the scheduler, so workers need no shared disk."""
 
+import asyncio
 import itertools
 import logging
 import pickle
@@ -7,6 +8,7 @@ import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from lowsnr.harness.results import UsageError
@@ -39,11 +41,11 @@ def run(
     with _connected(address) as client:
         from distributed import as_completed
 
-        _check_versions(client, address)
+        _check_workers(client)
         if not client.nthreads():
             note(f"waiting for a worker to join {address}")
             client.wait_for_workers(1)
-            _check_versions(client, address)
+            _check_workers(client)
 
         name = f"lowsnr-{uuid.uuid4().hex}"
         waiting = enumerate(jobs)
@@ -65,7 +67,7 @@ def _answer(client: Any, future: Any, address: str) -> Any:
     try:
         return future.result()
     except ImportError as error:
-        _check_versions(client, address)  # This names the worker, if it has only now joined.
+        _check_workers(client)  # This names the worker, if it has only now joined.
         raise UsageError(
             f"a Dask worker cannot load this lowsnr ({error}). Install the same one on every worker, and restart them"
         ) from None
@@ -85,11 +87,9 @@ def _connected(address: str) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise UsageError("--scheduler needs Dask: install lowsnr with its dask extra") from None
-    log = logging.getLogger("distributed.client")
-    level = log.level
-    log.setLevel(logging.CRITICAL)  # Its errors are raised too, and named here.
-    try:
+    with _silenced("distributed.client"), _silenced("distributed.batched"):
         try:
+            _compare(f"the scheduler at {address}", asyncio.run(_scheduler_versions(address)), DASK)
             client = Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
@@ -98,25 +98,41 @@ def _connected(address: str) -> Iterator[Any]:
                 yield client
             except OSError:
                 raise _lost_scheduler(address) from None
+
+
+@contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    """For a logger that prints a traceback for errors that are also raised, and so named here."""
+    log = logging.getLogger(name)
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        yield
     finally:
         log.setLevel(level)
 
 
-def _check_versions(client: Any, address: str) -> None:
-    """Raises unless the scheduler has this machine's Dask, and each worker has its Dask and its lowsnr."""
-    found = client.get_versions(packages=["lowsnr"])
-    ours = found["client"]["packages"]
-    machines = [(f"the scheduler at {address}", found["scheduler"], DASK)]
-    machines += [(f"the worker at {worker}", each, [*DASK, "lowsnr"]) for worker, each in found["workers"].items()]
-    for machine, versions, packages in machines:
-        for package in packages:
-            theirs = versions["packages"].get(package)
-            if theirs != ours[package]:
-                has = f"{package} {theirs}" if theirs else f"no {package}"
-                raise UsageError(
-                    f"{machine} has {has}, and this machine has {package} {ours[package]}. "
-                    "Install the same version on both, and restart it"
-                )
+async def _scheduler_versions(address: str) -> dict[str, Any]:
+    """Asked without a Client, which may fail to start against a scheduler of another version."""
+    from distributed import Security, rpc
+
+    async with rpc(address, connection_args=Security().get_connection_args("client")) as scheduler:
+        return await scheduler.versions()
+
+
+def _check_workers(client: Any) -> None:
+    for worker, versions in client.get_versions(packages=["lowsnr"])["workers"].items():
+        _compare(f"the worker at {worker}", versions, ["lowsnr", *DASK])
+
+
+def _compare(machine: str, versions: dict[str, Any], packages: list[str]) -> None:
+    """Raises unless a machine's versions, as Dask reports them, are this one's."""
+    theirs = {name: versions["packages"].get(name) for name in packages}
+    different = [name for name in packages if theirs[name] != version(name)]
+    if different:
+        has = ", ".join(f"{name} {theirs[name]}" if theirs[name] else f"no {name}" for name in different)
+        needs = ", ".join(f"{name} {version(name)}" for name in different)
+        raise UsageError(f"{machine} has {has}, and this machine has {needs}. Install the same there, and restart it")
 
 
 def _is_death(event: dict[str, Any], name: str) -> bool:
