@@ -11,7 +11,8 @@ from lowsnr.asymptotics.setting import Setting
 from lowsnr.harness.claims import current, record
 from lowsnr.harness.rates import Rate, judge_rate
 
-# The sizes at quick and at full scale, by what limits p.
+# The sizes at quick and at full scale. Each list spans the range that a verdict needs, and ends where its route
+# becomes slow: the low-rank integral, the dense one, or a batch of data sets.
 Sizes = tuple[Sequence[int], Sequence[int]]
 LOW_RANK: Sizes = (16, 64, 256, 1024, 4096), (16, 128, 1024, 10_000, 100_000, 1_000_000)
 DENSE: Sizes = (8, 32, 128, 512), (8, 32, 128, 512, 2048)

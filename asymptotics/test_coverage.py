@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from lowsnr.asymptotics.estimator import LEVEL, coverage, error
+from lowsnr.asymptotics.measurement import ROUNDING
 from lowsnr.asymptotics.series import FRESH_DATA, check_rate
 from lowsnr.asymptotics.setting import Setting
 from lowsnr.harness.claims import assert_close, claim, current, record, require
@@ -53,10 +54,8 @@ def test_simulated_coverage_lies_on_the_curves():
         base = Setting(p, truth=truth, data_sets=data_sets)
         limits = [replace(base, eigenvalue=value).limits for value in eigenvalues]
         curves = {name: np.array([getattr(limit, name)(LEVEL) for limit in limits]) for name in names}
-        coarse, fine = (
-            [coverage(replace(base, p=size, eigenvalue=value), run.rng(truth, size, value)) for value in marks]
-            for size in (p // 4, p)
-        )
+        coarse = [coverage(replace(base, p=p // 4, eigenvalue=at), run.rng(truth, p // 4, at)) for at in marks]
+        fine = [coverage(replace(base, eigenvalue=at), run.rng(truth, p, at)) for at in marks]
         simulated = {name: [point.extras[name] for point in fine] for name in names}
         simulated |= {"p": p, "eigenvalues": marks, "errors": [point.error for point in fine]}
         panels.append({"truth": truth, "eigenvalues": eigenvalues, **curves, "simulated": simulated})
@@ -66,5 +65,5 @@ def test_simulated_coverage_lies_on_the_curves():
                 allowed = abs(near.extras[name] - far.extras[name]) + 2 * near.error + far.error
                 assert_close(near.extras[name], near.extras[f"limit_{name}"], allowed)
         for values, source in ((eigenvalues, curves), (marks, simulated)):
-            higher = np.subtract(source["naive_coverage"], source["coverage"]) > 1e-12
-            require(np.array_equal(higher, np.less(values, -1e-12)), f"the naive interval covers more at {higher}")
+            higher = np.subtract(source["naive_coverage"], source["coverage"]) > ROUNDING
+            require(np.array_equal(higher, np.less(values, -ROUNDING)), f"the naive interval covers more at {higher}")

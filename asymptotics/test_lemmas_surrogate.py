@@ -157,7 +157,8 @@ def test_mean_of_r4(family):
 
 
 def lemma_a6(x):
-    q, (_, phi2, variance) = flat(x), x.surrogate
+    q = flat(x)
+    _, phi2, variance = x.surrogate
     varsigma2 = x.total(q**2 * variance) - x.total(q * phi2 * x.couple(q * phi2))
     root, square, fourth = np.sqrt(x.e1), x.total(x.beta**2), x.total(x.beta**4)
     local = root + np.sqrt(x.total(((x.d - x.d0) * x.beta) ** 2))

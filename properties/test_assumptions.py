@@ -33,7 +33,8 @@ def test_norms_form_a_chain(case, data):
 
     The top eigenvector is stretched by |A|_2 in every norm, and no vector may be stretched past the upper bound.
     """
-    A, norm, found = case.coupling, np.linalg.norm, diagnose(case.problem, case.q)
+    A, norm = case.coupling, np.linalg.norm
+    found = diagnose(case.problem, case.q)
     values, basis = np.linalg.eigh(A)
     x = np.array([basis[:, np.abs(values).argmax()], data.draw(directions(case.p))])
     stretch = np.max(norm(x @ A, 4, axis=1) / norm(x, 4, axis=1))
@@ -104,7 +105,8 @@ def test_anova_meets_the_assumptions(p, sigma2):
     """ANOVA has d_i = 1 / (2 sigma^2) and alpha_p = 1 / (2 p sigma^4), and is at high temperature just if
     sigma^2 > 1/2.
     """
-    design, X, d0 = designs.anova(p, sigma2), anova_design(p), 1 / (2 * sigma2)
+    design, X = designs.anova(p, sigma2), anova_design(p)
+    d0 = 1 / (2 * sigma2)
     A = -np.kron(1 - np.eye(2), np.ones((p // 2, p // 2))) / (p * sigma2)
     assert_close([X.T @ X / sigma2, np.asarray(design.gram)], d0 * np.eye(p) - A, ACCURACY)
     found = diagnose(null_problem(design), designs.flat(p))

@@ -23,6 +23,8 @@ from lowsnr.properties.strategies import (
 from lowsnr.reference import Prior
 
 ROUNDING = 1e-9  # A sum of up to 4,096 terms, none above 1e3.
+LEAST_SCALE = 1e-3  # A Phi that is constant on the atoms leaves only rounding, which must not be scaled up to 1.
+MAX_ENTRIES = {2: 10, 3: 6}  # Of X, by the number of atoms, so that it has at most 1,024 outcomes.
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class WhiteNoise:
 @st.composite
 def white_noises(draw):
     law, p = draw(discrete_priors), draw(st.integers(2, 3))
-    n = draw(st.integers(1, (10 if len(law.atoms) == 2 else 6) // p))
+    n = draw(st.integers(1, MAX_ENTRIES[len(law.atoms)] // p))
     return WhiteNoise(law, n, draw(directions(p)), draw(directions(p)))
 
 
@@ -54,7 +56,8 @@ def white_noises(draw):
 @given(design=white_noises())
 def test_bilinear_forms_of_white_noise(design):
     """For unit v and w, E(v'Aw)^2 = (1 + (v'w)^2 - 2 sum v_i^2 w_i^2) / n, which is at most 2 / n."""
-    (A, weights), v, w = design.outcomes, design.v, design.w
+    A, weights = design.outcomes
+    v, w = design.v, design.w
     second = weights @ (A @ w @ v) ** 2
     assert_close(second, (1 + (v @ w) ** 2 - 2 * v**2 @ w**2) / design.n, ROUNDING)
     assert_at_most(second, 2 / design.n, ROUNDING)
@@ -72,7 +75,8 @@ def test_rows_of_white_noise(design):
 @given(design=white_noises())
 def test_fourth_moments_of_white_noise(design):
     """For a unit v, E(Av)_i^4 <= (3 + (k max(3, k) - 3) / n) / n^2, where k is the entries' fourth moment."""
-    (A, weights), n, v = design.outcomes, design.n, design.v
+    A, weights = design.outcomes
+    n, v = design.n, design.v
     k = 3 + design.law.cumulants(0, 0, 4)[4] / design.law.variance**2
     fourth, others = weights @ (A @ v) ** 4, 1 - v**2
     exact = (3 * (n - 1 + k) * others**2 + k * (k - 3) * (np.sum(v**4) - v**4)) / n**3
@@ -112,7 +116,7 @@ class Coefficients:
     def centred(self):
         """Phi(beta*_j), centred and scaled to just fit in [-1, 1]."""
         values = self.phi(self.beta) - self.mean(self.phi(self.beta))
-        return values / max(np.abs(values).max(), 1e-3)
+        return values / max(np.abs(values).max(), LEAST_SCALE)
 
     @property
     def alpha(self):

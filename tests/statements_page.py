@@ -30,32 +30,36 @@ VERDICTS = {
 }
 
 
-def checks():
+def check_modules():
     for suite in ("properties", "asymptotics"):
         for found in pkgutil.iter_modules(importlib.import_module(f"lowsnr.{suite}").__path__):
             if found.name.startswith("test_"):
-                module = importlib.import_module(f"lowsnr.{suite}.{found.name}")
-                for name, function in inspect.getmembers(module, inspect.isfunction):
-                    for mark in (mark for mark in getattr(function, "pytestmark", ()) if mark.name == MARK):
-                        check = f"{found.name.removeprefix('test_')}.{name.removeprefix('test_')}"
-                        text = " ".join(inspect.getdoc(function).split("\n\n")[0].split())
-                        yield mark.kwargs | {
-                            "claim": mark.kwargs["name"],
-                            "check": check,
-                            "text": text,
-                            "file": f"{suite}/{found.name}.py",
-                        }
+                yield suite, found.name
+
+
+def checks():
+    for suite, stem in check_modules():
+        module = importlib.import_module(f"lowsnr.{suite}.{stem}")
+        for name, function in inspect.getmembers(module, inspect.isfunction):
+            for mark in getattr(function, "pytestmark", ()):
+                if mark.name == MARK:
+                    first_paragraph = inspect.getdoc(function).split("\n\n")[0]
+                    yield mark.kwargs | {
+                        "claim": mark.kwargs["name"],
+                        "check": f"{stem.removeprefix('test_')}.{name.removeprefix('test_')}",
+                        "text": " ".join(first_paragraph.split()),
+                        "file": f"{suite}/{stem}.py",
+                    }
 
 
 def page():
-    lines, previous = (
-        [INTRODUCTION, "| statement | what the check asserts | verdict | check |", "|---|---|---|---|"],
-        None,
-    )
+    lines = [INTRODUCTION, "| statement | what the check asserts | verdict | check |", "|---|---|---|---|"]
+    previous = None
     for row in sorted(checks(), key=paper_order):
-        name = f"**{row['claim']}**" * (row["claim"] != previous)
+        name = "" if row["claim"] == previous else f"**{row['claim']}**"
+        previous = row["claim"]
         label = f" ([{row['erratum']}](errata.md#{row['erratum'].lower()}))" if row["erratum"] else ""
-        text, previous = row["text"].replace("|", "\\|").replace("*", "\\*").replace("<", "\\<"), row["claim"]
+        text = row["text"].replace("|", "\\|").replace("*", "\\*").replace("<", "\\<")
         lines.append(f"| {name} | {text} | {VERDICTS[row['role']]}{label} | [{row['check']}](../{row['file']}) |")
     return "\n".join(lines) + "\n"
 

@@ -20,7 +20,8 @@ class WorkerDied(Exception):
 
 def run(function: Callable[[Any], Any], jobs: Sequence[Any], workers: int) -> Generator[tuple[Any, Any], None, None]:
     """Starts the jobs in order, and yields each with its answer, or a WorkerDied, as it ends."""
-    waiting, busy = list(reversed(jobs)), dict[Any, _Worker]()
+    waiting = list(reversed(jobs))
+    busy: dict[Any, _Worker] = {}
     try:
         while waiting or busy:
             while waiting and len(busy) < workers:
