@@ -2,9 +2,9 @@
 
 import pytest
 
-from lowsnr.asymptotics.sweeps import grid, local, runner
+from lowsnr.asymptotics.sweeps import grid, local, runner, store
 
-OUTCOME = {"distance": 0.1, "error": 0.01, "bound": 1.0, "extras": {}, "versions": {"lowsnr": "0"}}
+OUTCOME = {"distance": 0.1, "error": 0.01, "bound": 1.0, "extras": {"shift": 0.1}, "versions": {"lowsnr": "0"}}
 SIZES = [200, pytest.param(10_000, marks=pytest.mark.slow), pytest.param(100_000, marks=pytest.mark.slow)]
 
 
@@ -20,5 +20,6 @@ def test_overhead(benchmark, tmp_path, monkeypatch, cells, stored):
 
     if stored:
         sweep()
+        monkeypatch.setattr(store.Store, "put", lambda *_: pytest.fail("a stored cell was computed again"))
     document = benchmark.pedantic(sweep, rounds=1)
     assert (document["cells"], len(document["series"])) == (cells, cells // 20)
