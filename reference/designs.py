@@ -103,7 +103,7 @@ def white_noise(p: int, n: int, sigma2: float = 1.0, entries: str = "gaussian", 
             gram += block.T @ block
         values, vectors = np.linalg.eigh(gram)
         root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
-    return Design(Dense(gram * (d0 / n)), d0, root * math.sqrt(d0 / n))
+    return Design(Dense(gram * (d0 / n), semidefinite=True), d0, root * math.sqrt(d0 / n))
 
 
 def spike_and_slab(shape: int | tuple[int, ...], slab: Prior, u: float, rng: Seed = None) -> Array:

@@ -1,17 +1,17 @@
-"""Where a problem stands against Assumptions 2.1 to 2.3, and the error terms of Lemmas A.1 and A.2."""
+"""Where a problem stands against Assumptions 2.1 to 2.3, the error terms of Lemmas A.1 and A.2, and how far the
+paper's interval is from the posterior's."""
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from lowsnr.reference.numerics.inputs import Array
-from lowsnr.reference.numerics.krylov import Operator, extremes
+from lowsnr.reference.numerics import directions, norms
+from lowsnr.reference.numerics.account import Comparison, account
 from lowsnr.reference.problem import Problem
 
-SMALL = 0.25  # What counts as small for a quantity that a theorem needs to vanish.
+SMALL = 0.25  # What counts as small for a quantity that a theorem needs to vanish. The paper gives no number.
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +40,8 @@ class Diagnosis:
     r4: float
     misalignment: float
     """|epsilon' Psi'(c)|, with epsilon = A q - lambda q."""
+    intervals: Comparison
+    """The paper's interval beside the posterior's, in the caller's units. They are found when first asked for."""
 
     @property
     def high_temperature(self) -> Literal["certified", "violated", "undecided"]:
@@ -67,7 +69,7 @@ class Diagnosis:
 
     @property
     def theorem(self) -> str:
-        """Which theorem's hypotheses look met at this p. They are asymptotic, so this is a guide."""
+        """Which theorem's hypotheses look met at this p. They are asymptotic, so `intervals` has the last word."""
         needs = {
             "the prior is unbounded": self.bounded,
             f"Assumption 2.1 is {self.high_temperature}": self.high_temperature == "certified",
@@ -84,71 +86,37 @@ class Diagnosis:
         return "none: " + "; ".join(unmet or ["the prior is not symmetric, and A is not small"])
 
     def __repr__(self) -> str:
-        low, high = self.norm4
-        uneven, residual, eigenvalue = np.round([self.homogeneity, self.eigen_residual, self.eigenvalue], 12) + 0.0
-        rows = {
-            "Assumption 2.1, high temperature": f"{self.high_temperature}: {low:.3g} <= |A|_4 <= {high:.3g}",
-            "Assumption 2.2, strong mean field": f"sqrt(p) alpha_p = {self.mean_field_strength:.3g} at p = {self.p}",
-            "Assumption 2.3, homogeneity": f"sum (d_i - d0)^2 = {uneven:.3g}, d0 = {self.d0:.3g}",
-            "Eigenpair residual": f"|Aq - lambda q| = {residual:.3g}, lambda = {eigenvalue:.3g}",
-            "Delocalisation": f"max |q_i| = {self.delocalisation:.3g}",
-            "Error terms of Lemmas A.1, A.2": f"{self.bound_a1:.3g}, {self.bound_a2:.3g} (constants unknown)",
-            "Theorem that applies": self.theorem,
-        }
-        return "\n".join(f"{name:<35}{text}" for name, text in rows.items())
+        return account(self)
 
 
-def diagnose(problem: Problem, q: ArrayLike) -> Diagnosis:
+def diagnose(problem: Problem, q: Any, level: float = 0.95) -> Diagnosis:
     """Print the result for a short account."""
-    p, gram, q = problem.p, problem.single("diagnose").gram.compact, problem.direction(q)
-    q = q / np.abs(q).max()
-    q /= np.linalg.norm(q)
+    given = directions.one(q, problem.single("diagnose").p, problem.names)
+    q = given / directions.lengths(given)
     reach = max(map(abs, problem.prior.support))
-    scale = reach if math.isfinite(reach) else 1.0
-
-    def coupling(vector: Array) -> Array:
-        return scale**2 * problem.coupling(vector)
-
-    _, mean, variance = problem.prior.cumulants(problem.d, problem.field, 2)
-    mean, variance, d = mean / scale, variance / scale**2, problem.d * scale**2
-    upsilon, image = q**2 @ variance, coupling(q)
-    epsilon, t, uneven = image - (q @ image) * q, coupling(mean), q * (variance - upsilon)
-    spectrum = extremes(coupling, p, 1e-9)
-    norm2, norm_inf = max(-spectrum.low, spectrum.high), scale**2 * float(gram.absolute_sums().max())
-    rows = scale**4 * gram.squares(np.ones(p))
-    lower = max(_norm4_from(coupling, start) for start in (np.eye(1, p, int(rows.argmax()))[0], spectrum.top_vector))
-    upper = min(math.sqrt(norm2 * max(norm_inf, 0)), norm_inf)
+    unit = reach if math.isfinite(reach) else 1.0  # beta / unit is on [-1, 1]. Its A and d are unit^2 times ours.
+    tilts, sizes = problem.prior.tilt(problem.d, problem.field), norms.of_coupling(problem, unit**2)
+    mean, variance, d = tilts.mean / unit, tilts.variance / unit**2, problem.d * unit**2
+    upsilon, eigenvalue = problem.upsilon(q) / unit**2, problem.eigenvalue(q) * unit**2
+    epsilon = unit**2 * problem.coupling(q) - eigenvalue * q
+    t = unit**2 * problem.coupling(mean)
+    uneven = q * (variance - upsilon)
     return Diagnosis(
-        p=p,
+        p=problem.p,
         bounded=math.isfinite(reach),
         symmetric=problem.prior.symmetric,
-        norm2=norm2,
-        norm4=(min(max(lower, norm2), upper), upper),
-        norm_inf=norm_inf,
-        alpha=float(rows.max()),
+        **sizes._asdict(),
         d0=float(d.mean()),
         d_min=float(d.min()),
-        homogeneity=float(p * d.var()),
-        eigenvalue=float(q @ image),
+        homogeneity=float(np.sum((d - d.mean()) ** 2)),
+        eigenvalue=float(eigenvalue),
         eigen_residual=float(np.linalg.norm(epsilon)),
         delocalisation=float(np.abs(q).max()),
         upsilon=float(upsilon),
-        r1=float(np.sum(coupling(uneven) ** 2)),
+        r1=float(np.sum((unit**2 * problem.coupling(uneven)) ** 2)),
         r2=float(t @ t),
         r3=float(np.sum((t * t) ** 2)),
         r4=float(abs(uneven @ t)),
         misalignment=float(abs(epsilon @ mean)),
+        intervals=Comparison(problem, given, level),
     )
-
-
-def _norm4_from(coupling: Operator, x: Array) -> float:
-    """A lower bound on the 4-to-4 norm, by Boyd's power iteration, which never decreases."""
-    best = 0.0
-    for _ in range(20):
-        y = coupling(x)
-        ratio = float(np.sum((y * y) ** 2) / np.sum((x * x) ** 2)) ** 0.25
-        if ratio <= best * (1 + 1e-4):
-            return max(best, ratio)
-        best, y = ratio, y / np.abs(y).max()
-        x = np.cbrt(coupling(y * y * y))
-    return best

@@ -1,12 +1,18 @@
 """The kinds of component that a prior is a mixture of. The kernels, the oracles and the wire all read them here."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from lowsnr.reference.numerics import pieces, tilt
-from lowsnr.reference.numerics.inputs import Array, number
+from lowsnr.reference.numerics.errors import limit_size
+from lowsnr.reference.numerics.inputs import Array, finite, number
+
+MAX_ATOMS = 100_000
 
 
 class Gaussian(NamedTuple):
@@ -142,3 +148,24 @@ def component(parameters: Mapping[str, Any]) -> Component:
     except TypeError:
         names = ", ".join(each.name for each in fields(KINDS[kind]))
         raise ValueError(f"a {kind} component has the keys kind, {names}; got {', '.join(parameters)}") from None
+
+
+def atoms(points: ArrayLike, weights: ArrayLike | None) -> list[Component]:
+    at = np.ravel(finite("points", points))
+    limit_size("points", at.size, MAX_ATOMS)
+    mass = np.ones(at.size) if weights is None else np.ravel(finite("weights", weights, 0))
+    if mass.size != at.size or not at.size:
+        raise ValueError(f"points and weights must have one length above 0, got {at.size} and {mass.size}")
+    return list(map(Atom, mass.tolist(), at.tolist()))
+
+
+def normalised(parts: Iterable[Component]) -> tuple[Component, ...]:
+    """Merges equal atoms, drops parts of no weight and scales the rest to sum to 1."""
+    merged: dict[Any, Component] = {}
+    for index, part in enumerate(parts):
+        key = ("atom", part.at) if isinstance(part, Atom) else index
+        merged[key] = replace(part, weight=part.weight + merged[key].weight) if key in merged else part
+    total = math.fsum(part.weight for part in merged.values())
+    if total <= 0:
+        raise ValueError(f"weights must have a positive sum, got {total}")
+    return tuple(replace(part, weight=float(part.weight / total)) for part in merged.values() if part.weight)

@@ -1,111 +1,92 @@
-"""The posterior (2.2), proportional to exp(c'beta - beta' Sigma beta / 2) times the prior."""
+"""The posterior (2.2), proportional to exp(c'beta + beta'A beta / 2) times the tilted priors mu_i.
 
-from dataclasses import dataclass
+The gram is Sigma = X'X / sigma^2 = diag(d) - A of (2.1), and the field is c = X'y / sigma^2.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lowsnr.reference.numerics.errors import limit_size
-from lowsnr.reference.numerics.gram import Dense, Gram, LowRank
-from lowsnr.reference.numerics.inputs import Array, columns, finite, labels, number, real, same_labels
+from lowsnr.reference.numerics import statistics
+from lowsnr.reference.numerics.gram import Gram
+from lowsnr.reference.numerics.inputs import Array, number
 from lowsnr.reference.numerics.krylov import extremes
 from lowsnr.reference.prior import Prior, nondegenerate
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Build one with `from_data` or `from_statistics`.
-
-    A float64 X or gram of over 2 MB is shared with the caller, not copied, and is never written to.
-    Do not change it while the problem is in use.
-    """
+    """Build one with `from_data` or `from_statistics`. It holds read-only copies of what it is given."""
 
     gram: Gram
+    d: Array
     field: Array
+    """Of shape (p,), or (p, m) for m responses."""
     prior: Prior
     names: Any = None
+    """The pandas labels of the coefficients, if they came with any."""
+    response_names: Any = None
 
     @staticmethod
     def from_data(X: ArrayLike, y: ArrayLike, prior: Prior, sigma2: float = 1.0, gamma: float = 1.0) -> "Problem":
-        """y = X beta + N(0, sigma2 I), with no intercept, and the likelihood raised to the power gamma."""
-        precision = number("gamma", gamma, 0) / number("sigma2", sigma2, 0)
-        sparse = hasattr(X, "tocsr") and X.shape[0] >= X.shape[-1]  # type: ignore[union-attr]
-        design: Any = X if sparse else real("X", X)
-        if design.ndim != 2 or 0 in design.shape:
-            raise ValueError(f"X must be a matrix of shape (n, p), got shape {design.shape}")
-        n, p = design.shape
-        response = columns("y", y, n, "the rows of X")
-        same_labels("y", labels(y), "the index of X", labels(X))
-        gram: Gram
-        if sparse:
-            limit_size(f"the dense gram of a sparse X with p = {p}", p * p)
-            finite("the stored values of X", design.tocsr().data)
-            design = design.tocsr().astype(np.float64)
-            gram = Dense((design.T @ design).toarray() * precision)
-        else:
-            try:
-                gram = LowRank(0.0, design.T, np.full(n, -precision))
-            except ValueError:
-                finite("X", design)
-                raise
-        limit_size("X'y", p * response.size / n)
-        field = finite("X'y gamma / sigma2", design.T @ response * precision)
-        return Problem(gram, field, nondegenerate(prior), labels(X, 1))
+        """y = X beta + N(0, sigma2 I), with no intercept, and the likelihood raised to the power gamma (3.10)."""
+        found = statistics.of_data(X, y, precision=number("gamma", gamma, 0) / number("sigma2", sigma2, 0))
+        return Problem(found.gram, found.gram.d, found.field, nondegenerate(prior), found.names, found.response_names)
 
     @staticmethod
     def from_statistics(gram: ArrayLike | Gram, field: ArrayLike, prior: Prior) -> "Problem":
         """gram = X'X / sigma2 and field = X'y / sigma2."""
-        same_labels("gram", labels(gram), "its columns", labels(gram, -1))
-        matrix = gram if isinstance(gram, Gram) else Dense.checked(gram)
-        same_labels("field", labels(field), "the index of gram", labels(gram))
-        names = labels(field) if labels(gram) is None else labels(gram)
-        return Problem(matrix, columns("field", field, len(matrix.d), "gram").copy(), nondegenerate(prior), names)
+        found = statistics.checked(gram, field)
+        statistics.require_proper(found.gram, nondegenerate(prior).table)
+        return Problem(found.gram, found.gram.d, found.field, prior, found.names, found.response_names)
 
     @property
     def p(self) -> int:
         return len(self.field)
 
-    @property
-    def d(self) -> Array:
-        return self.gram.d
-
     def coupling(self, rows: Array) -> Array:
         """A times a vector, or times each row of a matrix."""
         return rows * self.d - self.gram.compact.times(rows)
+
+    def eigenvalue(self, q: Array) -> Array:
+        """lambda_p = q'A q, for a unit vector q or for each row of a matrix of them."""
+        return np.vecdot(q, self.coupling(q))
+
+    def upsilon(self, q: Array) -> Array:
+        """upsilon_p = sum q_i^2 psi_i''(c_i) of Definition 3.2. Many responses go along the last axis."""
+        return q**2 @ self.prior.integrals(self.d, self.field.T).variance.T
+
+    @cached_property
+    def log_z_offset(self) -> float:
+        """The sum of log E exp(-d_i Z^2 / 2) over i. Z of (2.2) leaves this out, since each mu_i is normalised."""
+        levels, counts = np.unique(self.d, return_counts=True)
+        return float(self.prior.integrals(levels, 0).log_mass @ counts)
 
     @cached_property
     def temperature(self) -> float:
         """The top eigenvalue of A, scaled by the largest variance that each coordinate's tilt can have.
 
-        Below 1, the mean-field objective is strictly concave and the posterior has one mode.
+        Below 1, which Assumption 2.1 implies, the ELBO is strictly concave and the posterior has one mode.
         """
         root = np.sqrt(self.prior.max_variance(self.d))
         return extremes(lambda v: root * self.coupling(root * v), self.p).high
+
+    def responses(self) -> list["Problem"]:
+        """A problem for each response."""
+        if self.field.ndim == 1:
+            return [self]
+        problems = [replace(self, field=column.copy(), response_names=None) for column in self.field.T]
+        for problem in problems:
+            vars(problem)["temperature"] = self.temperature  # It does not depend on the response.
+        return problems
 
     def single(self, caller: str) -> "Problem":
         if self.field.ndim > 1:
             raise ValueError(f"{caller} takes a problem with one response, but y has {self.field.shape[1]} columns")
         return self
-
-    def directions(self, q: ArrayLike) -> Array:
-        """q as a vector, or as the columns of a matrix. An integer means that coordinate."""
-        if isinstance(q, int | np.integer) and not isinstance(q, bool):
-            if not -self.p <= q < self.p:
-                raise ValueError(f"q as a coordinate must be from 0 to {self.p - 1}, got {q}")
-            return np.eye(1, self.p, int(q) % self.p)[0]
-        vectors = columns("q", q, self.p, "the number of coefficients")
-        same_labels("q", labels(q), "the names of the coefficients", self.names)
-        if not vectors.any(axis=0).all():
-            raise ValueError("q must have a nonzero entry in every direction, got one that is all 0")
-        return vectors
-
-    def direction(self, q: ArrayLike) -> Array:
-        vector = self.directions(q)
-        if vector.ndim > 1:
-            raise ValueError(f"q must be one vector of shape ({self.p},) here, got {vector.shape}")
-        return vector
 
     def __repr__(self) -> str:
         responses = f", responses={self.field.shape[1]}" if self.field.ndim > 1 else ""

@@ -1,139 +1,60 @@
-"""Gibbs sampling of the posterior, with a warm-up that ends when spread-out chains agree.
+"""Markov chains whose law is the posterior (2.2). The paper has no sampler: this is a way to the posterior that owes
+nothing to the mean field.
 
-CHAINS chains start far apart. They are watched for WINDOW steps, and agree if, for every coordinate and
-for the direction that mixes most slowly, little of the variance lies between the chains' averages. Until
-they do, the number of sweeps in a step doubles. Once that number would pay for a sweep along conjugate
-directions, each step includes such sweeps too.
+Given the others, coefficient i follows the prior's tilt by d_i and theta_i = c_i + (A beta)_i. Drawing each in turn is
+a Gibbs sweep, and at high temperature nothing else is needed. The other moves of `step` are for correlated columns.
+32 chains start in unlike ways, and `mcmc/warmup.py` adds moves until they agree. If they never do, it raises.
 """
 
-import numpy as np
+from contextlib import AbstractContextManager
 
-from lowsnr.reference.mcmc.conjugate import conjugate_sweep
-from lowsnr.reference.mcmc.gibbs import dense_sweeps, factored_sweeps, independent
-from lowsnr.reference.numerics.errors import IMPROPER, NotConverged, limit_size
-from lowsnr.reference.numerics.gram import Dense
-from lowsnr.reference.numerics.inputs import Array, Seed, count
-from lowsnr.reference.numerics.krylov import extremes
-from lowsnr.reference.numerics.pieces import CEILING, FITTED, FLOOR, LANES, PART, PRECISION
+from lowsnr.reference.mcmc import estimates
+from lowsnr.reference.mcmc.population import CHAINS, Plan, Population
+from lowsnr.reference.mcmc.results import Chains, Summary
+from lowsnr.reference.mcmc.run import Run, started
+from lowsnr.reference.numerics.inputs import Array, Seed, count, labelled
+from lowsnr.reference.numerics.levels import Level
 from lowsnr.reference.problem import Problem
 
-CHAINS = LANES
-WINDOW = 32
-AGREEMENT = 0.125  # The share of variance between chains. Independent draws give 1 / WINDOW.
-MAX_STRIDE = 4096
-MAX_UPDATES = 3e8  # A window may cost this many single-site updates, or 64 sweeps a step if that is more.
+
+def step(population: Population, plan: Plan) -> None:
+    """Advances every chain. Each move leaves the posterior as it is, and the plan says how often to make it."""
+    # Along a line on which the other coefficients make up for one, for columns that are nearly collinear.
+    population.sweep_conjugate_directions(plan.conjugate_sweeps, plan.ridges)
+    # Four close columns choose between parts of the prior, such as spike and slab, at once.
+    population.switch_blocks(plan.blocks, plan.attention)
+    # A group of columns takes the parts that it has in another mode, which a search has found.
+    population.jump(plan.jump_rounds, plan.jumps)
+    # Each coefficient in turn is drawn from its tilt.
+    population.sweep(plan.sweeps)
 
 
-def sample(problem: Problem, draws: int, rng: Seed = None) -> Array:
-    """Posterior draws of shape (draws, p), one chain after another, thinned to be nearly independent.
+def warmed_up(problem: Problem, rng: Seed, effort: int, draws: int = 0) -> AbstractContextManager[Run]:
+    """Raises NotConverged if the chains do not come to agree. `effort` multiplies the search and the work allowed."""
+    return started(problem, step, rng, effort, draws)
 
-    Raises NotConverged if chains from spread-out starts do not come to agree.
-    """
+
+def sample(problem: Problem, draws: int, rng: Seed = None, effort: int = 1) -> Array:
+    """Posterior draws of shape (draws, p), one chain after another, thinned to be nearly independent."""
     draws = count("draws", draws)
-    limit_size(f"draws = {draws} with p = {problem.p}", draws * problem.p)
-    chains = Chains(problem.single("sample"), np.random.default_rng(rng))
-    out = np.empty((draws, problem.p))
-    length, extra = divmod(draws, CHAINS)
-    longer = out[: extra * (length + 1)].reshape(extra, length + 1, problem.p)
-    shorter = out[extra * (length + 1) :].reshape(CHAINS - extra, length, problem.p)
-    for step in range(length + (extra > 0)):
-        state = chains.step().T
-        longer[:, step] = state[:extra]
-        if step < length:
-            shorter[:, step] = state[extra:]
-    return out
+    with warmed_up(problem.single("sample"), rng, effort, draws) as run:
+        return run.draws(draws)
 
 
-class Chains:
-    """CHAINS independent chains, already warmed up."""
+def chains(problem: Problem, length: int = 256, rng: Seed = None, effort: int = 1) -> Chains:
+    """The same draws by chain, with R-hat and effective sample sizes."""
+    draws = sample(problem.single("chains"), CHAINS * count("length", length, 4), rng, effort)
+    return Chains(draws.reshape(CHAINS, -1, problem.p), problem.names)
 
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        limit_size(f"{CHAINS} chains with p = {problem.p}", 8 * CHAINS * problem.p)
-        self.problem, self.rng, self.gram = problem, rng, problem.gram.compact
-        self.stride, self.conjugate = 1, 0
-        if not isinstance(self.gram, Dense):
-            self.vectors = np.array(self.gram.vectors, order="C")
-        scale = 1 / np.sqrt(problem.d + 1 / problem.prior.variance)
-        slowest = extremes(lambda v: scale * problem.coupling(scale * v), problem.p, steps=12).top_vector
-        self.slowest, along = slowest / scale, slowest * scale
-        if along @ self.gram.times(along) < -1e-6 and np.isinf(problem.prior.support).any():
-            raise NotConverged(IMPROPER)
-        self._start(slowest * np.sqrt(problem.p))
-        self._warm_up()
 
-    def step(self) -> Array:
-        """Advances every chain and returns the state, of shape (p, CHAINS), which later steps overwrite."""
-        problem, table = self.problem, self.problem.prior.table
-        shared = problem.d, problem.field, self.state, self.labels, self.rng, self.stride
-        if isinstance(self.gram, Dense):
-            for _ in range(self.conjugate):
-                order = self.rng.permutation(problem.p)
-                conjugate_sweep(
-                    table,
-                    self.gram.matrix,
-                    problem.field,
-                    self.ridges,
-                    order,
-                    self.state,
-                    self.labels,
-                    self.rng,
-                )
-            dense_sweeps(table, self.gram.matrix, *shared)
-        else:
-            factored_sweeps(table, self.vectors, self.gram.eigenvalues, *shared)
-        return self.state
+def summary(problem: Problem, level: float = 0.95, rng: Seed = 0, effort: int = 1) -> Summary:
+    """Each coefficient's mean, sd, inclusion probability and equal-tailed interval, with their Monte Carlo errors.
 
-    def _start(self, direction: Array) -> None:
-        """Draws from the prior, pushed from far one way to far the other along the slowest direction."""
-        prior = self.problem.prior
-        width = np.ptp(prior.rule(nodes=8)[0])
-        theta = np.outer(direction, np.linspace(-8, 8, CHAINS) / width)
-        self.state, self.labels = independent(prior.table, np.zeros(len(theta)), theta, self.rng)
-
-    def _warm_up(self) -> None:
-        problem, prior = self.problem, self.problem.prior
-        for _ in range(WINDOW // 2):
-            self.step()
-        while True:
-            shares = self._between_chains()
-            if shares.max() <= AGREEMENT:
-                return
-            self.stride *= 2
-            if np.isnan(shares).any():
-                raise NotConverged(IMPROPER)
-            if self.stride > MAX_STRIDE or self.stride > max(64, MAX_UPDATES / (WINDOW * self.state.size)):
-                worst = int(shares.argmax())
-                where = f"coordinate {worst}" if worst < problem.p else "a combination of the coordinates"
-                raise NotConverged(
-                    f"chains from spread-out starts disagree: they did not mix in {WINDOW * self.stride} sweeps, and "
-                    f"{shares.max():.0%} of the variance of {where} lies between them. The posterior likely has "
-                    "separate modes, as strong coupling gives under a prior with atoms. Try a continuous prior, "
-                    "a larger sigma2 or gamma < 1, or drop nearly collinear columns"
-                )
-            cost = 3 + problem.p / 16 + (len(prior.components) > 1) * problem.p**2 / 400  # In single-site sweeps.
-            if not prior.discrete_only and self.stride >= cost and problem.p <= 4096:
-                self.gram = self.gram if isinstance(self.gram, Dense) else Dense(np.asarray(self.gram))
-                self.conjugate, self.ridges = int(self.stride / cost), self._ridges()
-
-    def _between_chains(self) -> Array:
-        """Runs one window. Returns the share of variance between chains, for each coordinate and `slowest`."""
-        origin = self.state[:, :1].copy()
-        sums, squares = np.zeros((len(origin) + 1, CHAINS)), np.zeros(len(origin) + 1)
-        centred = np.empty_like(sums)
-        for _ in range(WINDOW):
-            np.subtract(self.step(), origin, out=centred[:-1])
-            centred[-1] = self.slowest @ centred[:-1]
-            sums += centred
-            squares += np.vecdot(centred, centred)
-        total = squares / (WINDOW * CHAINS) - (sums.mean(axis=1) / WINDOW) ** 2
-        return (sums / WINDOW).var(axis=1, ddof=1) / np.where(total == 0, 1, total)
-
-    def _ridges(self) -> Array:
-        """The precision of each part of the prior, and more for a coordinate that is pressed against a bound."""
-        table = self.problem.prior.table
-        parts = table[np.unique(table[:, PART], return_index=True)[1]]
-        with np.errstate(divide="ignore"):
-            own = parts[:, PRECISION] * (1 - parts[:, FITTED]) + 12 / (parts[:, CEILING] - parts[:, FLOOR]) ** 2
-        push = self.problem.field - self.gram.times(self.state.mean(axis=1))
-        pressed = np.maximum(push**2 - 4 * self.problem.d / CHAINS, 0)
-        return own + np.outer(pressed, np.isfinite(parts[:, CEILING] - parts[:, FLOOR]))
+    The chains run until every inclusion probability is right to 0.02, and every tail as in `credible_interval`.
+    """
+    wanted = Level.of(level)
+    with warmed_up(problem.single("summary"), rng, effort) as run:
+        moments, ends, beta = estimates.summarise(run, wanted.tail, wanted.tolerance)
+    table = moments._asdict() | {"low": ends.low, "high": ends.high, "tail_error": ends.error}
+    named = {name: labelled(values, problem.names) for name, values in table.items()}
+    return Summary(**named, level=wanted.level, chains=Chains(beta, problem.names))

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from lowsnr.reference.exact import dense, enumeration, lowrank, quadrature
 from lowsnr.reference.exact.law import Law, Moments
 from lowsnr.reference.exact.quadrature import States, states
-from lowsnr.reference.numerics.errors import NotConverged, TooLarge
+from lowsnr.reference.numerics import directions
+from lowsnr.reference.numerics.errors import ROUTE_FAILURES, NotConverged, TooLarge
 from lowsnr.reference.numerics.gram import LowRank
 from lowsnr.reference.numerics.inputs import Array, Seed, number
 from lowsnr.reference.problem import Problem
@@ -25,7 +26,7 @@ def projection(problem: Problem, q: ArrayLike, tolerance: float | None = None, r
     The integrals aim at `tolerance` (by default 1e-12 for low rank and 1e-5 for dense coupling) within a
     fixed amount of work. Raises NotConverged or TooLarge if no route reaches an error of 0.01.
     """
-    direction = problem.single("projection").direction(q)
+    direction = directions.one(q, problem.single("projection").p, problem.names)
     return next(projections(problem, direction[None], tolerance and number("tolerance", tolerance, 0), rng))
 
 
@@ -36,14 +37,14 @@ def projections(problem: Problem, rows: Array, tolerance: float | None = None, r
     return (_integrated(problem, q, tolerance, rng) for q in rows)
 
 
-def cheap(problem: Problem, directions: int) -> bool:
+def cheap(problem: Problem, laws: int) -> bool:
     """Whether exact laws for this many directions cost less than sampling."""
     factored = lowrank.applies(problem) and isinstance(problem.gram.compact, LowRank)
-    return _enumerable(problem) or (factored and directions <= max(2, problem.p / 500))
+    return _enumerable(problem) or (factored and laws <= max(2, problem.p / 500))
 
 
 def _integrated(problem: Problem, q: Array, tolerance: float | None, rng: Seed) -> Law:
-    failures: list[Exception] = []
+    failures: list[BaseException] = []
     for route in _routes(problem, q, tolerance, rng):
         try:
             with np.errstate(over="ignore", invalid="ignore"):
@@ -51,10 +52,11 @@ def _integrated(problem: Problem, q: Array, tolerance: float | None, rng: Seed) 
             if law.error <= MAX_ERROR:
                 return law
             raise NotConverged(f"the {law.method} reached an error of only {law.error:.2g}")
-        except (NotConverged, TooLarge) as failure:
+        except ROUTE_FAILURES as failure:
             failures.append(failure)
     reasons = "; ".join(map(str, failures))
-    raise type(failures[0])(f"no exact law for this problem: {reasons}. Use `sample` or `credible_interval`")
+    kind = TooLarge if isinstance(failures[0], TooLarge) else NotConverged
+    raise kind(f"no exact law for this problem: {reasons}. Use `sample` or `credible_interval`")
 
 
 def _routes(problem: Problem, q: Array, tolerance: float | None, rng: Seed) -> Iterator[Callable[[], Law]]:

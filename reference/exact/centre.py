@@ -9,12 +9,12 @@ integrand from cancelling:
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from lowsnr.reference.meanfield import solve
+from lowsnr.reference.meanfield import mean_field
 from lowsnr.reference.numerics import tilt
 from lowsnr.reference.numerics.errors import limit_size
 from lowsnr.reference.numerics.inputs import Array
@@ -47,12 +47,11 @@ class Centre:
 
     @staticmethod
     def of(problem: Problem, base: Array, order: int) -> "Centre":
-        prior, gram, field = problem.prior, problem.gram.compact, problem.field[None]
-        m = solve(prior, gram, base, field, field, 1e-7)[1][0]
+        prior, gram = problem.prior, problem.gram.compact
+        m = mean_field(replace(problem, gram=gram, d=base), tolerance=1e-7).mean
         pull = base * m - gram.times(m)
         kappa = prior.cumulants(base, problem.field + pull, order)
-        levels, counts = np.unique(problem.d, return_counts=True)
-        log_z = kappa[0].sum() - prior.cumulants(levels, 0, 2)[0] @ counts - m @ pull / 2
+        log_z = kappa[0].sum() - problem.log_z_offset - m @ pull / 2
         kappa[0] = 0
         kappa[1] -= m
         return Centre(prior, base, problem.field + pull, m, kappa, float(log_z))

@@ -62,7 +62,7 @@ def mixture(problem: Problem) -> Mixture:
         logs += np.vecdot(shifts, slopes) / 2
         means += shifts
     weights, top = softmax(logs), logs.argmax()
-    log_z = logs[top] - np.log(weights[top]) - prior.cumulants(problem.d, 0, 2)[0].sum()
+    log_z = logs[top] - np.log(weights[top]) - problem.log_z_offset
     return Mixture(weights, means, covariances, float(log_z), ROUNDING * (p * condition + abs(logs[top])))
 
 
@@ -103,7 +103,7 @@ def _woodbury(problem: Problem, gram: LowRank, q: Array) -> Law:
     log_z = (
         field @ mean - np.log(base / precision).sum() - np.log(spectrum).sum() - problem.p * precision * centre**2
     ) / 2
-    log_z -= problem.prior.cumulants(problem.d, 0, 2)[0].sum()
+    log_z -= problem.log_z_offset
     normal = Law.normal(float(q @ mean), float(q @ toward_q))
     error = ROUNDING * math.sqrt(problem.p) * spectrum.max(initial=1) / spectrum.min(initial=1)
     return Law(normal.mean, normal.variance, error, "closed form", float(log_z), normal.continuous)

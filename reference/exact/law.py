@@ -1,9 +1,9 @@
 """What the exact routes return."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,8 @@ from scipy.special import ndtr
 
 from lowsnr.reference.numerics.inputs import Array, number, real
 
-ROUNDING = 1e-14
+ROUNDING = 1e-14  # Of a sum of order 1, with room for its length.
+SLOPE_STEP = 1e-5  # In sd. A central difference then loses as little to curvature as to rounding.
 
 
 class Moments(NamedTuple):
@@ -52,10 +53,31 @@ class Law:
             total = total + self.continuous(points.ravel()).reshape(points.shape)
         return np.where(np.isnan(points), np.nan, np.clip(total, 0, 1))[()]
 
-    def quantile(self, probability: float) -> float:
-        """The least x with P(T <= x) >= probability."""
-        number("probability", probability, 0, 1)
-        at = int(np.searchsorted(self.cdf(self.atoms), probability))
+    def pdf(self, x: ArrayLike) -> Array:
+        """The density of the continuous part, which integrates to 1 less the atoms' `masses`."""
+        points = real("x", x)
+        if not self.continuous:
+            return np.where(np.isnan(points), np.nan, 0.0)[()]
+        density = getattr(self.continuous, "density", self._slope)(points.ravel()).reshape(points.shape)
+        return np.where(np.isnan(points), np.nan, np.maximum(density, 0))[()]
+
+    def _slope(self, x: Array) -> Array:
+        """For a continuous part that has no `density` of its own."""
+        assert self.continuous
+        step = SLOPE_STEP * math.sqrt(self.variance)
+        return (self.continuous(x + step) - self.continuous(x - step)) / (2 * step)
+
+    def ppf(self, probability: ArrayLike) -> Any:
+        """The least x with P(T <= x) >= probability, which is strictly between 0 and 1."""
+        levels = real("probability", probability)
+        at_atoms = self.cdf(self.atoms)
+        found = [self._quantile(number("probability", level, 0, 1), at_atoms) for level in levels.ravel().tolist()]
+        return np.reshape(found, levels.shape) if levels.ndim else found[0]
+
+    quantile = ppf
+
+    def _quantile(self, probability: float, at_atoms: Array) -> float:
+        at = int(np.searchsorted(at_atoms, probability))
         if at < len(self.atoms) and self.cdf(self.atoms[at], strict=True) <= probability:
             return float(self.atoms[at])
         if not self.continuous:
@@ -85,8 +107,15 @@ class Normals:
     sds: Array
 
     def __call__(self, x: Array) -> Array:
-        chunks = np.array_split(x, 1 + x.size * self.means.size // 2**20)
-        return np.concatenate([ndtr((chunk[:, None] - self.means) / self.sds) @ self.weights for chunk in chunks])
+        return np.concatenate([ndtr(z) @ self.weights for z in self._scores(x)])
+
+    def density(self, x: Array) -> Array:
+        heights = self.weights / (self.sds * math.sqrt(2 * math.pi))
+        return np.concatenate([np.exp(-z * z / 2) @ heights for z in self._scores(x)])
+
+    def _scores(self, x: Array) -> Iterator[Array]:
+        for chunk in np.array_split(x, 1 + x.size * self.means.size // 2**20):
+            yield (chunk[:, None] - self.means) / self.sds
 
 
 def merged(points: Array, masses: Array) -> tuple[Array, Array]:

@@ -65,7 +65,7 @@ def states(problem: Problem, nodes: int = 40) -> States:
     limit_size(f"a grid of states for p = {problem.p}", 2.0 ** min(problem.single("states").p, 1000), MAX_POINTS)
     points, logs = _grid(problem, _axes(problem, nodes))
     total = logsumexp(logs)
-    return States(points, np.exp(logs - total), float(total - problem.prior.cumulants(problem.d, 0, 2)[0].sum()))
+    return States(points, np.exp(logs - total), float(total - problem.log_z_offset))
 
 
 def moments(problem: Problem, nodes: int) -> Moments:
@@ -126,7 +126,7 @@ def _law(problem: Problem, q: Array, nodes: int) -> Law:
     total = logsumexp(logs)
     weights = np.exp(logs - total)
     mean = weights @ centres
-    log_z = float(total - problem.prior.cumulants(problem.d, 0, 2)[0].sum())
+    log_z = float(total - problem.log_z_offset)
     continuous = _Slices([part._replace(logs=part.logs - total) for part in slices])
     atoms = merged(points @ q, np.exp(atom_logs - total))
     return Law(

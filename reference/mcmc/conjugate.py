@@ -9,7 +9,8 @@ move does not change, so the move is exact. Under a normal prior one sweep gives
 import numpy as np
 from numpy.random import Generator
 
-from lowsnr.reference.mcmc.gibbs import FACTS, redraw
+from lowsnr.reference.mcmc import parts
+from lowsnr.reference.mcmc.draws import redraw, scratch_for
 from lowsnr.reference.numerics.compiler import compiled, inlined
 from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.pieces import (
@@ -21,22 +22,32 @@ from lowsnr.reference.numerics.pieces import (
     LOW,
     PART,
     PRECISION,
-    log_height,
-    remainder,
+    locate,
 )
+from lowsnr.reference.problem import Problem
+
+MAX_P = 4096  # A sweep holds two more p by p matrices, and costs p^3.
 
 
-@inlined
-def _locate(table: Array, k: int, z: float) -> tuple[int, float]:
-    """The piece of k's part that holds z, and the log density there."""
-    part = table[k, PART]
-    while z > table[k, HIGH] and k + 1 < len(table) and table[k + 1, PART] == part:
-        k += 1
-    while z < table[k, LOW] and k > 0 and table[k - 1, PART] == part:
-        k -= 1
-    if table[k, LOW] <= z <= table[k, HIGH]:
-        return k, log_height(table, k, z) + remainder(table, k, z - table[k, CENTRE])
-    return k, -np.inf
+def affordable(problem: Problem, sweeps: int) -> int:
+    """How many of these sweeps cost as much as so many single-site ones. The costs are fitted to timings."""
+    if problem.prior.discrete_only or problem.p > MAX_P:
+        return 0
+    cost = 3 + problem.p / 16
+    if len(problem.prior.components) > 1:  # Each chain then has its own lines.
+        cost += problem.p**2 / 400
+    return int(sweeps / cost)
+
+
+def ridges(problem: Problem, state: Array) -> Array:
+    """The precision of each part of the prior, and more for a coordinate that is pressed against a bound."""
+    stand_ins = parts.stand_ins(problem.prior.table)
+    with np.errstate(divide="ignore"):
+        own = 1 / stand_ins[:, parts.VARIANCE]
+    # Away from a bound, the slope at the chains' average is noise of variance d / chains. Two sd of it are discounted.
+    slope = problem.field - problem.gram.compact.times(state.mean(axis=1))
+    pressed = np.maximum(slope**2 - 4 * problem.d / state.shape[1], 0)
+    return own + np.outer(pressed, np.isfinite(stand_ins[:, parts.HIGHEST] - stand_ins[:, parts.LOWEST]))
 
 
 @inlined
@@ -53,7 +64,7 @@ def _aim(gram: Array, i: int, free: Array, lines: Array, pulls: Array, stiffness
 
 
 @compiled
-def conjugate_sweep(
+def sweep(
     table: Array,
     gram: Array,
     field: Array,
@@ -66,7 +77,7 @@ def conjugate_sweep(
     """One sweep of every chain. ridges[j, part] is the prior's assumed precision, which only aims the lines."""
     p, chains = state.shape
     lines, pulls, stiffness = np.empty((p, p)), np.empty((p, p)), np.empty(p)
-    free, ridge, facts = np.empty(p, np.int64), np.empty(p), np.empty((len(table) + 1, FACTS))
+    free, ridge, scratch = np.empty(p, np.int64), np.empty(p), scratch_for(table)
     theta, value, label = np.empty(1), np.empty(1), np.empty(1, np.int32)
     pull, gradient = np.dot(gram, state), np.empty(p)
     for c in range(chains):
@@ -88,19 +99,19 @@ def conjugate_sweep(
                     back, forth = max(back, min(ends)), min(forth, max(ends))
             d = max(curvature, 0.0)
             theta[0] = slope + d * state[i, c]
-            redraw(table, d, theta, state[i, c] + back, state[i, c] + forth, rng, facts, value, label)
+            redraw(table, d, theta, state[i, c] + back, state[i, c] + forth, rng, scratch, value, label)
             step, gain = value[0] - state[i, c], 0.0
             for j in free[:size]:
                 if table[labels[j, c], FITTED]:
-                    gain += _locate(table, labels[j, c], state[j, c] + step * lines[i, j])[1]
-                    gain -= _locate(table, labels[j, c], state[j, c])[1]
+                    gain += locate(table, labels[j, c], state[j, c] + step * lines[i, j])[1]
+                    gain -= locate(table, labels[j, c], state[j, c])[1]
             if np.isfinite(step) and gain >= -rng.standard_exponential():
                 state[i, c], labels[i, c] = value[0], label[0]
                 for j in free[:size]:
                     k = labels[j, c]
                     state[j, c] = min(max(state[j, c] + step * lines[i, j], table[k, FLOOR]), table[k, CEILING])
                     if table[k, FITTED]:
-                        labels[j, c] = _locate(table, k, state[j, c])[0]
+                        labels[j, c] = locate(table, k, state[j, c])[0]
                 for j in range(p):
                     gradient[j] -= step * pulls[i, j]
             if table[labels[i, c], LOW] < table[labels[i, c], HIGH]:

@@ -9,7 +9,8 @@ from numpy.polynomial import chebyshev, polynomial
 from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.pieces import CEILING, FITTED, FLOOR, LOW, TERMS, piece
 
-MAX_PIECES = 20_000
+MAX_PIECES = 20_000  # Each jump or singular end takes about 45, so this is far above real use.
+MAX_REMAINDER = 0.5  # Draws by rejection then accept at least exp(-1) of their proposals.
 _POINTS = chebyshev.chebpts1(TERMS + 8)
 
 
@@ -53,8 +54,8 @@ def _smooth(a: float, b: float, z: Array, logs: Array, mass: float, ulp: float, 
     # The concave quadratic part goes into the piece's own Gaussian factor.
     quadratic = np.array([series[0], series[1], min(series[2], 0.0)])
     series[:3] -= quadratic
-    wobble = np.abs(series).sum()
-    if wobble > 0.5 or (misfit > 10 * noise and (at_end or misfit * mass > 1e-17)):
+    remainder_size = np.abs(series).sum()
+    if remainder_size > MAX_REMAINDER or (misfit > 10 * noise and (at_end or misfit * mass > 1e-17)):
         return None
     # A jump or a spike can hide between the points, but not from the law's own distribution function.
     integral = half * np.exp(logs) @ _clenshaw_curtis(x) if np.ptp(logs) < 2 else mass
@@ -63,7 +64,7 @@ def _smooth(a: float, b: float, z: Array, logs: Array, mass: float, ulp: float, 
     powers = polynomial.polyadd(np.zeros(TERMS), chebyshev.cheb2poly(series))
     powers = np.pad(powers, (0, TERMS - len(powers)))
     height, slope, precision = quadratic[0] - quadratic[2], quadratic[1] / half, -4 * quadratic[2] / half**2
-    return piece(a, b, height, centre, slope, precision, wobble, powers.tolist())
+    return piece(a, b, height, centre, slope, precision, remainder_size, powers.tolist())
 
 
 def _clenshaw_curtis(x: Array) -> Array:

@@ -1,7 +1,9 @@
 """The two ways a valid request can be refused, and the size limit on arrays."""
 
 MAX_NUMBERS = 2**29  # 4 GiB of float64
-IMPROPER = "the posterior may be improper: under an unbounded prior the gram must be positive semidefinite"
+IMPROPER = (
+    "the posterior is improper to within rounding: the gram is singular, and the prior too wide to make up for it"
+)
 
 
 class NotConverged(RuntimeError):
@@ -10,6 +12,10 @@ class NotConverged(RuntimeError):
 
 class TooLarge(ValueError):
     """The request is past a stated size limit. It is raised before the memory is allocated."""
+
+
+ROUTE_FAILURES = (NotConverged, ArithmeticError, ValueError, MemoryError)
+"""However one route to an answer fails, the next is tried. TooLarge and LinAlgError are ValueErrors."""
 
 
 def limit_size(what: str, numbers: float, limit: float = MAX_NUMBERS) -> None:

@@ -17,9 +17,12 @@ LARGEST = 1e150  # Squares of anything smaller are finite.
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """A real number strictly between the bounds."""
+    if type(value) in (float, int) and low < value < high:  # The usual case, without the slow test for a Real.
+        return float(value)
     value = value[()] if isinstance(value, np.ndarray) else value
     if not isinstance(value, numbers.Real) or not low < float(value) < high:
-        allowed = [f"greater than {low:g}"] * (low > -math.inf) + [f"less than {high:g}"] * (high < math.inf)
+        bounds = {"greater than": low, "less than": high}
+        allowed = [f"{words} {bound:g}" for words, bound in bounds.items() if math.isfinite(bound)]
         raise ValueError(f"{name} must be a finite number {' and '.join(allowed)}".strip() + f", got {value!r}")
     return float(value)
 
@@ -49,9 +52,11 @@ def real(name: str, value: Any) -> Array:
         raise ValueError(f"{name} must be an array of real numbers, got {reprlib.repr(value)}: {error}") from None
 
 
-def kept(array: Array) -> Array:
-    """An array to hold on to: a copy, which the caller cannot change later, unless that would be costly."""
-    return array.copy("K") if array.size <= 2**18 else array
+def frozen(array: Array) -> Array:
+    """A read-only copy, which nothing that the caller does later can change."""
+    copy = array.copy("K")
+    copy.flags.writeable = False
+    return copy
 
 
 def finite(name: str, value: Any, least: float = -LARGEST) -> Array:
@@ -77,6 +82,15 @@ def columns(name: str, value: Any, length: int, source: str) -> Array:
 def labels(value: Any, axis: int = 0) -> Any:
     """The pandas index along an axis, or None for anything else."""
     return value.axes[axis] if hasattr(value, "axes") else None
+
+
+def labelled(values: Array, *names: Any) -> Any:
+    """A pandas Series or DataFrame if any axis has labels, and otherwise the array."""
+    if all(index is None for index in names):
+        return values
+    import pandas  # Labels only come from pandas, so it is installed.
+
+    return (pandas.Series if values.ndim == 1 else pandas.DataFrame)(values, *names)
 
 
 def same_labels(name: str, index: Any, source: str, expected: Any) -> None:

@@ -21,6 +21,11 @@ class Extremes(NamedTuple):
     top_vector: Array
 
 
+class Response(NamedTuple):
+    solution: Array
+    solved: bool
+
+
 def extremes(times: Operator, p: int, tolerance: float = 1e-6, steps: int = 120) -> Extremes:
     """The least and greatest eigenvalues by Lanczos, each moved outward by the residual that is left."""
     basis = np.empty((min(steps, p, max(2**24 // p, 12)), p))
@@ -41,19 +46,20 @@ def extremes(times: Operator, p: int, tolerance: float = 1e-6, steps: int = 120)
     return Extremes(float(values[0] - residuals[0]), float(values[-1] + residuals[1]), ritz[:, -1] @ basis[:size])
 
 
-def respond(coupling: Operator, variance: Array, rows: Array, tolerance: float) -> tuple[Array, bool]:
+def respond(coupling: Operator, variance: Array, rows: Array, tolerance: float, steps: int = 0) -> Response:
     """Solves (I - A D) w = row for each row, by conjugate gradients, with D = diag(variance).
 
-    Returns whether all were solved. A row stops early where D^-1 - A is not positive definite, and is then
-    still a direction in which the mean-field objective improves.
+    A row stops early where D^-1 - A is not positive definite, and is then
+    still a direction in which the mean-field objective improves. By default it may take ten times the steps that
+    exact arithmetic would need, up to 2,100.
     """
     w, residual, search = np.zeros_like(rows), rows.copy(), rows.copy()
     size = np.vecdot(residual, variance * residual)
     goal, stable = tolerance**2 * size, np.ones(size.shape, bool)
-    for _ in range(100 + 10 * min(rows.shape[-1], 200)):
+    for _ in range(steps or 100 + 10 * min(rows.shape[-1], 200)):
         active = stable & (size > goal)
         if not active.any():
-            return w, bool(stable.all())
+            return Response(w, bool(stable.all()))
         weighted = variance * search
         image = search - coupling(weighted)
         curvature = np.vecdot(weighted, image)
@@ -64,4 +70,4 @@ def respond(coupling: Operator, variance: Array, rows: Array, tolerance: float) 
         residual -= step * image
         size, previous = np.vecdot(residual, variance * residual), size
         search = residual + (active * size / (previous + 1e-300))[..., None] * search
-    return w, False
+    return Response(w, False)

@@ -4,7 +4,7 @@ A piece is an atom (LOW == HIGH, with log mass HEIGHT) or has, on [LOW, HIGH], t
 
     HEIGHT + SLOPE (z - CENTRE) - PRECISION (z - CENTRE)^2 / 2 + remainder(z).
 
-The remainder is a polynomial, at most WOBBLE in size. Only a law from scipy (FITTED) has one, and only
+The remainder is a polynomial, of size at most REMAINDER. Only a law from scipy (FITTED) has one, and only
 such a law takes several rows. They share their PART of the mixture, and its range [FLOOR, CEILING].
 """
 
@@ -15,9 +15,9 @@ import numpy as np
 from lowsnr.reference.numerics.compiler import inlined
 from lowsnr.reference.numerics.inputs import Array
 
-LOW, HIGH, HEIGHT, CENTRE, SLOPE, PRECISION, FLOOR, CEILING, PART, FITTED, WOBBLE, COEFFICIENTS = range(12)
-TERMS = 16
-LANES = 32  # Kernels work on this many values at once, in loops that compile to vector instructions.
+LOW, HIGH, HEIGHT, CENTRE, SLOPE, PRECISION, FLOOR, CEILING, PART, FITTED, REMAINDER, COEFFICIENTS = range(12)
+TERMS = 16  # Of the remainder. So many fit a smooth log density to rounding in a few dozen pieces.
+LANES = 32  # Kernels work on this many values at once, one in each lane, in loops that compile to vector instructions.
 
 
 def piece(
@@ -27,10 +27,10 @@ def piece(
     centre: float,
     slope: float = 0.0,
     precision: float = 0.0,
-    wobble: float = 0.0,
+    remainder_size: float = 0.0,
     coefficients: Sequence[float] = (0.0,) * TERMS,
 ) -> Array:
-    return np.array([low, high, height, centre, slope, precision, low, high, 0, 0, wobble, *coefficients])
+    return np.array([low, high, height, centre, slope, precision, low, high, 0, 0, remainder_size, *coefficients])
 
 
 def from_bytes(stored: bytes) -> Array:
@@ -73,3 +73,16 @@ def peak(table: Array, k: int, d: float, theta: float, low: float, high: float) 
     slope = theta - d * centre + table[k, SLOPE]
     z = min(max(centre + slope * (1 / max(precision, 1e-150)), low), high)
     return z, slope - precision * (z - centre)
+
+
+@inlined
+def locate(table: Array, k: int, z: float) -> tuple[int, float]:
+    """The piece of k's part that holds z, and the log density there."""
+    part = table[k, PART]
+    while z > table[k, HIGH] and k + 1 < len(table) and table[k + 1, PART] == part:
+        k += 1
+    while z < table[k, LOW] and k > 0 and table[k - 1, PART] == part:
+        k -= 1
+    if not table[k, LOW] <= z <= table[k, HIGH]:
+        return k, -np.inf
+    return k, log_height(table, k, z) + (remainder(table, k, z - table[k, CENTRE]) if table[k, FITTED] else 0.0)

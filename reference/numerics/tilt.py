@@ -8,6 +8,7 @@ error for any d and theta. Nodes are kept as offsets from the highest peak, so s
 import math
 from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
@@ -23,7 +24,7 @@ from lowsnr.reference.numerics.pieces import (
     LANES,
     LOW,
     PRECISION,
-    WOBBLE,
+    REMAINDER,
     exp,
     log_height,
     peak,
@@ -31,9 +32,18 @@ from lowsnr.reference.numerics.pieces import (
     remainder,
 )
 
-DEPTH = 37.0
-NODES = 40
+DEPTH = 37.0  # exp(-37) is below the rounding error of a double.
+NODES = 40  # Enough for a whole window, by comparison with mpmath.
 FEW_NODES, GENTLE = 16, 14.0  # So few do as well where the log density varies by no more than this.
+
+
+class Integrals(NamedTuple):
+    """Of exp(theta z - d z^2 / 2) times a prior."""
+
+    theta: Array
+    log_mass: Array
+    mean: Array
+    variance: Array
 
 
 @cache
@@ -51,7 +61,12 @@ def rules(order: int) -> tuple[Array, Array, Array]:
     return legendre(scale * NODES), legendre(scale * FEW_NODES), np.array(hermegauss(order // 2 + 1))
 
 
-# Rows of the kernels' scratch space. Each holds one number for each lane.
+# Rows of the kernels' scratch space `s`, each with one number for each lane:
+#   D, THETA, UPPER    the tilt, and the point at which it is cut off
+#   ORIGIN, UNIT, OWN  the highest peak of any piece, the log of the tilted density there, and that of the prior alone
+#   SHIFT, SCALE       the current piece's peak less ORIGIN, and its height in units of exp(UNIT)
+#   SLOPE, LEFT, WIDTH the log density's slope at that peak, and the window: its reach to the left, and its width
+#   MASS, MEAN, SUM    running sums
 D, THETA, UPPER, UNIT, ORIGIN, OWN, SHIFT, SCALE, SLOPE, LEFT, WIDTH, MASS, MEAN, SUM, ROWS = range(15)
 
 
@@ -112,7 +127,7 @@ def _fill_window(table: Array, k: int, window: Array, short: Array, s: Array, z:
             t = s[WIDTH, c] * node - s[LEFT, c]
             z[j, c] = s[SHIFT, c] + t
             w[j, c] = s[SCALE, c] * s[WIDTH, c] * weight * exp(t * (s[SLOPE, c] - 0.5 * (s[D, c] + precision) * t))
-        if table[k, WOBBLE] > 0:
+        if table[k, REMAINDER] > 0:
             for c in range(LANES):
                 w[j, c] *= exp(min(remainder(table, k, (s[ORIGIN, c] - table[k, CENTRE]) + z[j, c]), 1.0))
     return window.shape[1]
@@ -129,10 +144,10 @@ def _load(s: Array, d: Array, theta: Array, upper: Array, start: int) -> int:
 
 
 @compiled
-def moments(
+def _moments(
     table: Array, d: Array, theta: Array, upper: Array, window: Array, short: Array, normal: Array, out: Array
 ) -> None:
-    """Writes the unit, the mass, the mean and then the central moments."""
+    """Writes the log of the mass, the mean and then the central moments, in the rows of `out`."""
     s = np.zeros((ROWS, LANES))
     most = 0
     for k in range(len(table)):
@@ -150,8 +165,9 @@ def moments(
         for c in range(LANES):
             s[MEAN, c] /= s[MASS, c]
         for c in range(count):
-            out[0, start + c], out[1, start + c], out[2, start + c] = s[UNIT, c], s[MASS, c], s[ORIGIN, c] + s[MEAN, c]
-        for order in range(2, len(out) - 1):
+            out[0, start + c] = s[UNIT, c] + math.log(s[MASS, c])
+            out[1, start + c] = s[ORIGIN, c] + s[MEAN, c]
+        for order in range(2, len(out)):
             for c in range(LANES):
                 s[SUM, c] = 0.0
             for j in range(size):
@@ -160,14 +176,14 @@ def moments(
                     w[j, c] *= deviation * deviation if order == 2 else deviation
                     s[SUM, c] += w[j, c]
             for c in range(count):
-                out[order + 1, start + c] = s[SUM, c] / s[MASS, c]
+                out[order, start + c] = s[SUM, c] / s[MASS, c]
 
 
 @compiled
 def _rules(table: Array, d: Array, theta: Array, window: Array, nodes: Array, weights: Array) -> None:
     s, z, w = np.zeros((ROWS, LANES)), np.empty((nodes.shape[1], LANES)), np.empty((nodes.shape[1], LANES))
     for start in range(0, len(theta), LANES):
-        count = _load(s, d, theta, d[:0], start)
+        count = _load(s, d, theta, theta[:0], start)
         size = _fill(table, window, window, window[:0], s, z, w)
         for c in range(count):
             for j in range(size):
@@ -182,18 +198,21 @@ def cumulants(table: Array, d: Array, theta: Array, order: int = 2, upper: Array
 
     d repeats along the flattened theta. `upper`, if given, cuts each tilt off at a point.
     """
-    out = np.empty((order + 2, theta.size))
+    kappa = np.empty((order + 1, theta.size))
     window, short, normal = rules(order)
-    moments(table, d, theta.ravel(), upper, window, short, normal[:0] if upper.size else normal, out)
-    kappa = out[1:]
-    np.log(kappa[0], out=kappa[0])
-    kappa[0] += out[0]
+    _moments(table, d, theta.ravel(), upper, window, short, normal[:0] if upper.size else normal, kappa)
     if order > 3:
         central = kappa.copy()
         for r in range(4, order + 1):
             for j in range(2, r - 1):
                 kappa[r] -= math.comb(r - 1, j - 1) * kappa[j] * central[r - j]
     return kappa.reshape(order + 1, *theta.shape)
+
+
+def integrals(table: Array, d: Array, theta: Array) -> Integrals:
+    """The first three rows of `cumulants`, by name."""
+    kappa = cumulants(table, d, theta)
+    return Integrals(theta, kappa[0], kappa[1], kappa[2])
 
 
 def on_atom(table: Array, nodes: int = NODES) -> Array:

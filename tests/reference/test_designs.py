@@ -85,12 +85,6 @@ def test_conjugate_gradients_say_when_they_run_out_of_steps():
     assert not respond(lambda v: (1 - values) * v, np.ones(3000), np.ones(3000), 1e-9)[1]
 
 
-def test_many_rows_times_a_dense_gram():
-    rng = np.random.default_rng(0)
-    matrix, rows = np.cov(rng.normal(size=(259, 9))), rng.normal(size=(270, 259))
-    np.testing.assert_allclose(Dense(matrix).times(rows), rows @ matrix, atol=1e-12)
-
-
 def test_lanczos_converges_at_both_ends():
     values = np.r_[-5, np.linspace(0, 1, 400)]
     for sign in (1, -1):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from support import PRIORS
+from scipy import stats
+from support import PRIORS, spiked
 
 from lowsnr.reference import Prior, Problem, designs, diagnose
 
@@ -29,7 +30,8 @@ def test_a_bounded_prior_is_put_in_the_papers_units():
     gram, c, q = np.array([[1, 0.1], [0.1, 2]]), np.array([0.3, -1]), [1, 2]
     wide = diagnose(Problem.from_statistics(gram, c, Prior.uniform(-3, 1.5)), q)
     same = diagnose(Problem.from_statistics(9 * gram, 3 * c, Prior.uniform(-1, 0.5)), q)
-    assert np.hstack(list(vars(wide).values())) == pytest.approx(np.hstack(list(vars(same).values())))
+    for name in vars(wide).keys() - {"intervals"}:
+        assert getattr(wide, name) == pytest.approx(getattr(same, name))
 
 
 def account(design, prior="uniform", q=None):
@@ -81,7 +83,7 @@ def test_length_of_q_is_ignored(length):
 
 
 def test_account_is_short_and_readable():
-    assert str(account(designs.anova(100))).splitlines() == [
+    assert str(account(designs.anova(100))).splitlines()[:7] == [
         "Assumption 2.1, high temperature   certified: 0.5 <= |A|_4 <= 0.5",
         "Assumption 2.2, strong mean field  sqrt(p) alpha_p = 0.05 at p = 100",
         "Assumption 2.3, homogeneity        sum (d_i - d0)^2 = 0, d0 = 0.5",
@@ -90,3 +92,36 @@ def test_account_is_short_and_readable():
         "Error terms of Lemmas A.1, A.2     0.481, 0.481 (constants unknown)",
         "Theorem that applies               Theorem 3.4, if the true coefficients are iid and symmetric",
     ]
+
+
+def test_says_how_far_off_the_formula_is():
+    """With X = I and one slab in a thousand, the exact law is a sum of 400 independent terms, which is simulated."""
+    rng, p = np.random.default_rng(0), 400
+    problem = Problem.from_data(np.eye(p), rng.normal(size=p), spiked(Prior.uniform(), 0.001))
+    found = diagnose(problem, np.ones(p))
+    sums = problem.prior.draw((40_000, p), rng, 1.0, problem.field).sum(axis=1)
+    low, high = found.intervals.posterior
+    assert [np.mean(sums < low), np.mean(sums > high)] == pytest.approx(
+        [0.025] * 2, abs=0.005 + 4 * (0.025 / 40_000) ** 0.5
+    )
+    assert found.theorem.startswith("Theorem 3.4")
+    assert found.intervals.width_error == pytest.approx(2 * 1.959964 * sums.std() / (high - low) - 1, abs=0.03)
+    assert f"{-100 * found.intervals.width_error:.0f}% too narrow" in str(found).splitlines()[-1]
+
+
+def test_says_that_the_formula_is_right_where_no_theorem_is_named():
+    rng, p = np.random.default_rng(0), 200
+    problem = designs.white_noise(p, 10_000, rng=rng).simulate(Prior.normal(0, 0.5), rng.normal(0, 0.5, p), rng)
+    found, q = diagnose(problem, np.full(p, 0.1), level=0.9), np.full(p, 0.1)
+    covariance = np.linalg.inv(np.asarray(problem.gram) + 4 * np.eye(p))
+    exact = stats.norm.interval(0.9, q @ covariance @ problem.field, np.sqrt(q @ covariance @ q))
+    assert found.theorem.startswith("none")
+    assert found.intervals.end_error == pytest.approx(np.abs(np.subtract(exact, tuple(found.intervals.paper))).max())
+    assert found.intervals.end_error < 0.002
+    assert "The paper's 90% interval" in str(found)
+
+
+def test_says_so_where_the_formula_gives_no_interval():
+    text = str(account(designs.planted(8, 2, 2), "ising"))
+    assert "none: method='clt' needs lambda_p upsilon_p < 1" in text
+    assert "[-8, 8], by exact" in text

@@ -8,7 +8,18 @@ import pytest
 from scipy import integrate, special, stats
 from support import PRIORS, spiked
 
-from lowsnr.reference import Law, LowRank, NotConverged, Prior, Problem, designs, moments, projection, states
+from lowsnr.reference import (
+    Law,
+    LowRank,
+    NotConverged,
+    Prior,
+    Problem,
+    credible_interval,
+    designs,
+    moments,
+    projection,
+    states,
+)
 from lowsnr.reference.exact import dense, enumeration, lowrank, quadrature
 
 
@@ -331,8 +342,6 @@ def test_dense_integral_is_sharp_on_white_noise():
     ("problem", "cause"),
     [
         (densified(low_rank(40, "ising", [3.0])), "needs high temperature"),
-        (Problem.from_statistics([[1, 3], [3, 1]], [0, 0], Prior.normal()), "improper"),
-        (Problem.from_statistics(LowRank(1, designs.flat(9), [5]), np.zeros(9), Prior.normal()), "improper"),
         (
             Problem.from_statistics(LowRank(1, designs.flat(40), [0.99]), np.zeros(40), spiked(Prior.normal(0, 9))),
             "too strong",
@@ -353,6 +362,42 @@ def test_law_handles_atoms_ends_and_pickling():
     np.testing.assert_allclose(law.cdf([[-np.inf, np.nan, np.inf]]), [[0, np.nan, 1]], atol=1e-15)
     smooth = projection(low_rank(30, "uniform"), np.ones(30))
     np.testing.assert_array_equal(smooth.cdf([-np.inf, -1e9, 1e9, np.inf]), [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize(("p", "name"), [(2, "spike-uniform"), (6, "spike-normal"), (30, "uniform"), (5, "atoms")])
+def test_cdf_ppf_and_pdf_take_arrays_and_agree(p, name):
+    law = projection(low_rank(p, name), np.linspace(1, 2, p))
+    levels = np.array([[0.03, 0.2], [0.77, 0.99]])
+    x = law.ppf(levels)
+    assert np.all((law.cdf(x, strict=True) <= levels + 1e-9) & (levels <= law.cdf(x) + 1e-9))
+    assert x[1, 0] == law.quantile(0.77)
+    grid = np.linspace(x[0, 0], x[1, 1], 801)
+    on_atoms = law.masses[(law.atoms > grid[0] + 1e-9) & (law.atoms < grid[-1] + 1e-9)].sum()
+    # The trapezoid rule is off by at most a step times the density's total variation.
+    density = law.pdf(grid)
+    allowed = (grid[1] - grid[0]) * np.abs(np.diff(density)).sum() + 1e-9
+    assert integrate.trapezoid(density, grid) + on_atoms == pytest.approx(
+        np.diff(law.cdf(grid[[0, -1]]))[0], abs=allowed
+    )
+    assert law.pdf(x).shape == (2, 2)
+
+
+def test_a_normal_law_has_the_normal_density():
+    x = np.array([-40, -1, 0.3, np.inf])
+    np.testing.assert_allclose(Law.normal(0.3, 4).pdf(x), stats.norm.pdf(x, 0.3, 2))
+
+
+@pytest.mark.parametrize("failure", [ZeroDivisionError, FloatingPointError, np.linalg.LinAlgError, MemoryError])
+def test_a_route_that_breaks_does_not_stop_the_next(failure, monkeypatch):
+    def broken(*_):
+        raise failure
+
+    problem = low_rank(30, "uniform", [0.3])
+    expected = projection(problem, np.ones(30))
+    monkeypatch.setattr(lowrank, "law", broken)
+    assert_same_law(projection(problem, np.ones(30)), expected, 1e-3)
+    monkeypatch.setattr(dense, "law", broken)
+    assert credible_interval(problem, 0).method == "sampler"
 
 
 def test_distance_is_the_supremum():

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from support import spiked
 
 from lowsnr.reference import (
     LowRank,
@@ -74,17 +75,66 @@ def test_every_form_gives_the_same_answer_and_is_left_alone(form, expected):
     assert list(map(str, given)) == before
 
 
-def test_a_problem_outlives_changes_to_its_small_inputs():
-    given = design, y, gram, field = X.copy(), Y.copy(), X.T @ X / 4, X.T @ Y / 4
-    problems = Problem.from_data(design, y, PRIOR, 4), Problem.from_statistics(gram, field, PRIOR)
-    for array in given:
-        array *= 3
-    for problem in problems:
-        np.testing.assert_allclose(mean_field(problem).mean, mean_field(PROBLEM).mean)
+@pytest.mark.parametrize(("n", "p"), [(4, 3), (701, 613)])
+def test_a_problem_outlives_changes_to_its_inputs(n, p):
+    rng, prior = np.random.default_rng(0), Prior.normal(0, 0.1)
+    design, y = rng.normal(0.3, 1, (n, p)), rng.normal(size=n)
+    gram, field, vectors, diagonal, strengths = (
+        design.T @ design,
+        design.T @ y,
+        design.T.copy(),
+        np.zeros(p),
+        -np.ones(n),
+    )
+    frame, q = pd.DataFrame(design.copy(), copy=False), rng.normal(size=p)
+    ridge = q @ np.linalg.solve(gram + 100 * np.eye(p), field)
+    problems = [
+        Problem.from_data(design, y, prior),
+        Problem.from_data(frame, y, prior),
+        Problem.from_statistics(gram, field, prior),
+        Problem.from_statistics(LowRank(diagonal, vectors, strengths), field, prior),
+    ]
+    comparisons = [diagnose(problem, q).intervals for problem in problems]
+    for array in (design, y, gram, field, vectors, diagonal, strengths, q):
+        array += 3
+    frame.iloc[:, :] = 1.0
+    assert [sum(each.posterior) / 2 for each in comparisons] == pytest.approx([ridge] * 4)
+    with pytest.raises(ValueError, match="read-only"):
+        problems[0].field[0] = 1
+
+
+def banded(p=60):
+    distance = np.abs(np.subtract.outer(range(p), range(p)))
+    return 1e5 * 0.9**distance * (distance <= 2)
+
+
+@pytest.mark.parametrize("gram", [banded(), [[1, 9e3], [9e3, 1]], LowRank(9e3, designs.flat(9), [2e4])])
+@pytest.mark.parametrize("slab", [Prior.normal(0, 0.02), Prior.normal(0, 0.02, low=0)])
+def test_an_improper_posterior_is_refused(gram, slab):
+    with pytest.raises(ValueError, match=r"there is no posterior.*clip its eigenvalues"):
+        Problem.from_statistics(gram, np.ones(len(np.asarray(gram))), spiked(slab, 0.01))
+
+
+@pytest.mark.parametrize("low_rank", [False, True])
+def test_a_gram_is_refused_just_when_the_posterior_is_improper(low_rank):
+    gram = LowRank(2, designs.flat(9), [6])  # Its least eigenvalue is -4.
+    gram = gram if low_rank else np.asarray(gram)
+    for prior in (Prior.normal(0, 0.499), Prior.normal(0, 9, -1, 1), Prior.discrete([-1, 1])):
+        assert np.isfinite(mean_field(Problem.from_statistics(gram, np.ones(9), prior)).elbo)
+    with pytest.raises(ValueError, match="there is no posterior"):
+        Problem.from_statistics(
+            gram, np.ones(9), Prior.mixture([(1, Prior.normal(0, 0.1)), (1e-9, Prior.normal(0, 0.501))])
+        )
+
+
+def test_a_singular_gram_is_not_refused_for_its_rounding():
+    design = 1e6 * np.random.default_rng(0).normal(size=(5, 40))
+    assert Problem.from_statistics(design.T @ design, np.zeros(40), Prior.normal(0, 1e3)).p == 40
 
 
 def test_an_integer_q_is_that_coordinate():
-    np.testing.assert_array_equal([PROBLEM.direction(k) for k in (0, np.int64(1), -1)], np.eye(3))
+    for index, q in zip((0, np.int64(1), -1), np.eye(3), strict=True):
+        assert projection(PROBLEM, index).mean == projection(PROBLEM, q).mean
 
 
 def test_wide_sparse_design_and_float32_gram():
@@ -185,6 +235,24 @@ MISTAKES = [
     (lambda: credible_interval(PROBLEM, Q, method="mcmc"), "method must be one of auto, clt.*'mcmc'"),
     (lambda: credible_interval(PROBLEM, np.ones((2, 3))), r"q must have shape \(3,\) or \(3, m\).*\(2, 3\)"),
     (lambda: credible_interval(PROBLEM, np.c_[Q, 0 * Q]), "q must have a nonzero entry"),
+    (lambda: credible_interval(PROBLEM, [0, 1, 2]), "looks like indexes.*coordinates=.*pass floats"),
+    (lambda: credible_interval(PROBLEM, np.array([0, 2])), "looks like indexes"),
+    (lambda: credible_interval(Problem.from_data(X.T, Q, PRIOR), np.argsort(Y)), "looks like indexes"),
+    (lambda: credible_interval(PROBLEM), "give either q"),
+    (lambda: credible_interval(PROBLEM, Q, coordinates=[1]), "give either q"),
+    (lambda: credible_interval(PROBLEM, coordinates=[]), "at least one coordinate"),
+    (lambda: credible_interval(PROBLEM, coordinates=[0.0, 1.0]), "coordinates must hold indexes"),
+    (lambda: credible_interval(PROBLEM, "a"), "have no names, got 'a'"),
+    (lambda: credible_interval(Problem.from_data(NAMED, Y, PRIOR), ["a", "B"]), r"one of \['a', 'b', 'c'\], got 'B'"),
+    (lambda: credible_interval(PROBLEM, Q, effort=0), "effort must be a whole number"),
+    (lambda: projection(PROBLEM, range(3)), "q must be one vector"),
+    (lambda: diagnose(PROBLEM, Q, level=95), "level must be"),
+    (lambda: Prior.from_parameters([{"kind": "laplas", "weight": 1}]), "kind must be one of atom, .*'laplas'"),
+    (
+        lambda: Prior.from_parameters([{"kind": "atom", "weight": 1, "loc": 0}]),
+        "has the keys kind, weight, at; got.*loc",
+    ),
+    (lambda: Prior.from_scipy(stats.beta(-1, 2)), "parameters invalid"),
     (lambda: credible_interval(PROBLEM, 3), "from 0 to 2, got 3"),
     (lambda: credible_interval(Problem.from_data(NAMED, Y, PRIOR), pd.Series(Q, list("bac"))), "index of q"),
     (lambda: projection(PROBLEM, np.eye(3)), "q must be one vector"),

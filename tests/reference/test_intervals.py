@@ -1,14 +1,24 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
-from support import PRIORS, spiked
+from support import PRIORS, effective_size, spiked
 
-from lowsnr.reference import LowRank, NotConverged, Prior, Problem, credible_interval, designs, mean_field, projection
-from lowsnr.reference.intervals import _tail_error
+from lowsnr.reference import (
+    LowRank,
+    Prior,
+    Problem,
+    credible_interval,
+    designs,
+    mean_field,
+    projection,
+    sample,
+)
+from lowsnr.reference.mcmc import estimates
 from lowsnr.reference.numerics.response import linear_response
 
 
@@ -125,14 +135,20 @@ def test_sampler_route_runs_until_its_error_is_small(level, allowed):
 
 def test_sampler_error_is_four_and_a_half_standard_errors():
     shares = np.resize([0.02, 0.04], 32)
-    spread = np.arange(100) < 100 * shares[None, :, None]
-    assert _tail_error(spread, spread, 0.025) == pytest.approx(
-        0.005 + 4.5 * max(stats.sem(shares), (0.03 * 0.97 / 3200) ** 0.5)
-    )
-    uneven = np.arange(100) < 100 * np.resize([0, 0.06], 32)[None, :, None]
-    assert _tail_error(uneven, uneven, 0.04) == pytest.approx(0.01 + 4.5 * stats.sem(np.resize([0, 0.06], 32)))
-    assert _tail_error(uneven, uneven | True, 0.02) == pytest.approx(0.01 + 4.5 * stats.sem(np.resize([0, 0.06], 32)))
-    assert _tail_error(spread & False, spread | True, 0.025) == 0
+    spread = np.arange(100) < 100 * shares[:, None]
+    binomial = (0.03 * 0.97 / 3200) ** 0.5
+    assert estimates.tail_error(spread, spread, 0.025) == pytest.approx(0.005 + 4.5 * max(stats.sem(shares), binomial))
+    uneven = np.arange(100) < 100 * np.resize([0, 0.06], 32)[:, None]
+    expected = 0.01 + 4.5 * stats.sem(np.resize([0, 0.06], 32))
+    assert estimates.tail_error(uneven, uneven, 0.04) == pytest.approx(expected)
+    assert estimates.tail_error(uneven, uneven | True, 0.02) == pytest.approx(expected)
+
+
+def test_an_estimate_never_has_an_error_of_zero():
+    problem = Problem.from_statistics([[9e4, 1], [1, 9e4]], [0, 3], spiked(Prior.normal(), 1e-4))
+    found = credible_interval(problem, 0, method="sampler")
+    assert (found.low, found.high) == (0, 0)
+    assert 0 < found.error <= 0.005
 
 
 def test_default_takes_the_cheapest_accurate_route():
@@ -195,10 +211,57 @@ def test_interval_scales_with_q(scale):
     assert sorted([scaled.low / scale, scaled.high / scale]) == pytest.approx([one.low, one.high])
 
 
-def test_separate_modes_raise(monkeypatch):
-    monkeypatch.setattr("lowsnr.reference.sampler.MAX_UPDATES", 1e7)
-    problem = densified(designs.planted(60, 2.5, 3).problem(PRIORS["ising"], np.zeros(60)))
-    with pytest.raises(NotConverged, match="disagree"):
-        credible_interval(problem, np.ones(60))
-    with pytest.raises(NotConverged, match="no exact law"):
-        credible_interval(problem, np.ones(60), method="exact")
+def test_two_rows_and_thirty_columns():
+    rng = np.random.default_rng(0)
+    problem = Problem.from_data(rng.normal(size=(2, 30)), rng.normal(size=2), spiked(Prior.normal(), 0.1))
+    found, draws = credible_interval(problem, 0), sample(problem, 40_000, 1)[:, 0]
+    allowed = found.error + 4.5 * math.sqrt(0.025 / effective_size(draws[:, None])[0])
+    assert max(np.mean(draws < found.low), np.mean(draws > found.high)) <= 0.025 + allowed
+    assert min(np.mean(draws <= found.low), np.mean(draws >= found.high)) >= 0.025 - allowed
+
+
+@pytest.fixture(scope="module")
+def frames():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(rng.normal(size=(9, 4)), columns=list("wxyz")), pd.DataFrame(
+        rng.normal(size=(9, 3)), columns=list("abc")
+    )
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"q": range(1, 4, 2)},
+        {"q": slice(1, None, 2)},
+        {"q": ["x", "z"]},
+        {"q": pd.Index(["x", "z"])},
+        {"coordinates": [1, -1]},
+        {"coordinates": np.array([False, True, False, True])},
+        {"q": pd.DataFrame(np.eye(4)[:, 1::2], list("wxyz"), ["x", "z"])},
+    ],
+)
+def test_several_coordinates_keep_their_names(frames, asked):
+    problem = Problem.from_data(frames[0], frames[1]["a"], PRIORS["spike-normal"])
+    low, high = credible_interval(problem, **asked)
+    assert list(low.index) == list(high.index) == ["x", "z"]
+    assert (low["z"], high["z"]) == tuple(credible_interval(problem, 3)) == tuple(credible_interval(problem, "z"))
+
+
+def test_a_range_of_every_index_is_not_taken_for_weights(frames):
+    problem = Problem.from_data(frames[0].to_numpy(), frames[1]["a"].to_numpy(), PRIORS["spike-normal"])
+    np.testing.assert_array_equal(credible_interval(problem, range(4)).low, credible_interval(problem, np.eye(4)).low)
+
+
+@pytest.mark.parametrize("method", ["auto", "clt", "naive", "sampler"])
+def test_many_responses_match_one_at_a_time(frames, method):
+    X, Y = frames
+    many, directions = Problem.from_data(X, Y, PRIORS["spike-normal"], 30), np.array([[1, 2, 0.5, 0], [0, -7, 0, 1]]).T
+    table, row = (
+        credible_interval(many, directions, method=method),
+        credible_interval(many, directions[:, 1], method=method),
+    )
+    assert list(table.low.columns) == list(row.high.index) == list("abc")
+    for name in Y:
+        one = Problem.from_data(X, Y[name], many.prior, 30)
+        np.testing.assert_allclose(table.low[name], credible_interval(one, directions, method=method).low, atol=1e-8)
+        assert row.high[name] == pytest.approx(credible_interval(one, directions[:, 1], method=method).high)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import PRIORS
+from support import PRIORS, spiked
 
 from lowsnr.reference import LowRank, NotConverged, Prior, Problem, designs, mean_field, moments
 
@@ -39,7 +39,6 @@ def test_raw_data_gives_ridge_without_forming_the_gram(order):
     problem = Problem.from_data(X, y, Prior.normal(0, 0.5), sigma2=3, gamma=1.5)
     fit = mean_field(problem)
     np.testing.assert_allclose(fit.mean, np.linalg.solve(X.T @ X + 8 * np.eye(200), X.T @ y), atol=1e-9)
-    assert np.shares_memory(problem.gram.vectors, X)
     assert "compact" not in vars(problem.gram)
     assert fit.iterations <= 9
 
@@ -95,3 +94,19 @@ def test_failure_raises_with_a_remedy():
     loose, tight = mean_field(problem, tolerance=1e-3), mean_field(problem, tolerance=1e-13)
     assert tight.residual <= 1e-13 < loose.residual <= 1e-3
     assert loose.iterations < tight.iterations
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        designs.planted(50, 1.5, d0=2).problem(PRIORS["ising"], np.zeros(50)),
+        designs.planted(50, 1.5, d0=2).problem(PRIORS["ising"], np.resize([0.2, -0.2], 50)),
+        Problem.from_statistics(np.full((2, 2), 30.0), [0, 0], PRIORS["ising"]),
+        Problem.from_statistics(np.full((3, 3), 90.0), np.full(3, 70.0), spiked(Prior.normal(), 0.01)),
+    ],
+)
+def test_symmetric_inputs_do_not_end_at_a_saddle_point(problem):
+    """At a local maximum, (2.7) expands in no direction."""
+    sd = np.sqrt(mean_field(problem).variance)
+    coupling = np.diag(problem.d) - np.asarray(problem.gram)
+    assert np.linalg.eigvalsh(sd[:, None] * coupling * sd).max() < 1

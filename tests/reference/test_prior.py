@@ -1,3 +1,5 @@
+import json
+
 import mpmath
 import numpy as np
 import pytest
@@ -114,6 +116,16 @@ HISTOGRAM = stats.rv_histogram(([1, 0, 3], [-1, -0.3, 0.2, 0.9]), density=False)
         (stats.uniform(-1, 2), Prior.uniform()),
         (stats.truncnorm(-17 / 6, 0.5, 0.7, 0.6), PRIORS["truncated"]),
         (HISTOGRAM, Prior.mixture([(1, Prior.uniform(-1, -0.3)), (3, Prior.uniform(0.2, 0.9))])),
+        (stats.Uniform(a=-1, b=1), Prior.uniform()),
+        (2 * stats.Uniform(a=-1, b=1) + 0.5, Prior.uniform(-1.5, 2.5)),
+        (stats.truncate(stats.Normal(), -1, 1), Prior.normal(0, 1, -1, 1)),
+        (
+            stats.Mixture([stats.Uniform(a=-1, b=0), stats.Uniform(a=0.5, b=2)], weights=[0.3, 0.7]),
+            Prior.mixture([(0.3, Prior.uniform(-1, 0)), (0.7, Prior.uniform(0.5, 2))]),
+        ),
+        (stats.bernoulli(0.5, loc=0.4), Prior.discrete([0.4, 1.4])),
+        (stats.bernoulli(0.25, 0.4), Prior.discrete([0.4, 1.4], [3, 1])),
+        (stats.randint(low=2, high=5, loc=-3.1), Prior.discrete([-1.1, -0.1, 0.9])),
         (stats.binom(2, 0.25, loc=-1), Prior.discrete([-1, 0, 1], [9, 6, 1])),
         (stats.rv_discrete(values=([0.25, 1.5], [0.4, 0.6]))(loc=1), Prior.discrete([1.25, 2.5], [0.4, 0.6])),
     ],
@@ -133,6 +145,27 @@ def test_scipy_law_tilts_like_the_same_prior(law, same):
 def test_scipy_law_keeps_its_mass_and_moments(law):
     prior = Prior.from_scipy(law)
     assert (prior.cumulants(0, 0, 2)[0], prior.mean, prior.variance) == pytest.approx((0, *law.stats()), abs=1e-11)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.integers(1, 12), st.floats(0.05, 0.95), st.floats(-30, 30))
+def test_a_shifted_discrete_law_keeps_every_atom(n, chance, shift):
+    prior = Prior.from_scipy(stats.binom(n, chance, loc=shift))
+    assert (len(prior.atoms), prior.mean) == (n + 1, pytest.approx(shift + n * chance, abs=1e-10))
+
+
+@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="needs scipy 1.16")
+def test_a_discrete_law_of_the_newer_interface():
+    prior = Prior.from_scipy(stats.Binomial(n=5, p=0.3))
+    assert (list(prior.atoms), prior.variance) == (list(range(6)), pytest.approx(1.05))
+
+
+@pytest.mark.parametrize("name", [*(name for name in PRIORS if name != "beta"), *HARD])
+def test_a_prior_survives_its_parameters_and_scales(name):
+    prior = (PRIORS | HARD)[name]
+    again = Prior.from_parameters(json.loads(json.dumps(prior.parameters(), allow_nan=False))).scaled(-2.5)
+    found, expected = again.tilt(0.16, 0.3), prior.tilt(1, -0.75)
+    assert (found.mean, found.variance) == pytest.approx((-2.5 * expected.mean, 6.25 * expected.variance))
 
 
 @pytest.mark.parametrize("name", ["uniform", "ising", "spike-normal"])

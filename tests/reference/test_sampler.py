@@ -1,12 +1,30 @@
 """The sampler against exact laws, in Monte Carlo standard errors."""
 
+import re
+from dataclasses import replace
+
+import mpmath
 import numpy as np
 import pytest
 from scipy import stats
 from support import PRIORS, effective_size, spiked
 
-from lowsnr.reference import LowRank, NotConverged, Prior, Problem, designs, mean_field, moments, projection, sample
-from lowsnr.reference.sampler import CHAINS, Chains
+from lowsnr.reference import (
+    LowRank,
+    NotConverged,
+    Prior,
+    Problem,
+    credible_interval,
+    designs,
+    mean_field,
+    moments,
+    projection,
+    sample,
+)
+from lowsnr.reference.mcmc import attention, conjugate, jumps, neighbours, parts, starts, warmup
+from lowsnr.reference.mcmc.population import CHAINS, Plan, Population
+from lowsnr.reference.numerics import truncated
+from lowsnr.reference.sampler import step
 
 
 def assert_moments(draws, exact):
@@ -30,15 +48,90 @@ def test_single_site_sweeps_match_exact_moments(name):
     assert_moments(sample(problem, 40_000, 0), moments(problem))
 
 
+def population_for(problem):
+    rng = np.random.default_rng(0)
+    near = neighbours.find(problem, parts.stand_ins(problem.prior.table))
+    return Population(problem, starts.pushed(problem, designs.flat(problem.p), rng), rng, near)
+
+
+def draws_under(population, plan, steps):
+    """Of one kind of move, after single-site sweeps have brought the chains to the posterior."""
+    population.sweep(200)
+    draws = []
+    for _ in range(steps):
+        step(population, plan)
+        draws.append(population.state.T.copy())
+    return np.stack(draws, axis=1).reshape(-1, population.problem.p)
+
+
 @pytest.mark.parametrize("name", [name for name in PRIORS if not PRIORS[name].discrete_only])
 def test_conjugate_sweeps_alone_match_exact_moments(name):
     problem = (
         small(PRIORS[name]) if name != "beta" else Problem.from_statistics([[9, 7], [7, 6]], [1, -2], PRIORS[name])
     )
-    chains = Chains(problem, np.random.default_rng(0))
-    chains.stride, chains.conjugate, chains.ridges = 0, 1, chains._ridges()
-    draws = np.array([chains.step().copy() for _ in range(1_500)])
-    assert_moments(draws.transpose(2, 0, 1).reshape(-1, problem.p), moments(problem))
+    population = population_for(problem)
+    plan = Plan(sweeps=0, conjugate_sweeps=1, ridges=conjugate.ridges(problem, population.state))
+    assert_moments(draws_under(population, plan, 1_500), moments(problem))
+
+
+MIXTURES = {name: PRIORS[name] for name in ("ising", "atoms", "spike-normal", "spike-uniform")} | {
+    "two normals": Prior.mixture([(0.8, Prior.normal(0.1, 0.2)), (0.2, Prior.normal(-0.5, 1.5))]),
+    "three kinds": Prior.mixture(
+        [(0.5, Prior.discrete([0.2])), (0.3, Prior.normal(0, 1, low=0)), (0.2, Prior.uniform(-2, -1))]
+    ),
+    "spike-exponential": spiked(Prior.from_scipy(stats.truncexpon(2, loc=-1)), 0.3),
+}
+
+
+def mixture_problem(name):
+    """With companions outside the block where enumeration can check it, and otherwise small enough for quadrature."""
+    if name in ("spike-uniform", "three kinds", "spike-exponential"):
+        return small(MIXTURES[name])
+    rng = np.random.default_rng(3)
+    X = (rng.normal(size=(5, 7)) + rng.normal(size=(5, 1))) * rng.uniform(0.3, 0.7, 7)
+    return Problem.from_data(X, rng.normal(size=5), MIXTURES[name])
+
+
+@pytest.mark.parametrize("name", MIXTURES)
+def test_block_moves_alone_match_exact_moments(name):
+    population = population_for(problem := mixture_problem(name))
+    focus = attention.learned(population, np.linspace(0, 1, problem.p), np.arange(problem.p) > 0)
+    assert_moments(draws_under(population, Plan(sweeps=0, blocks=4, attention=focus), 2_000), moments(problem))
+
+
+@pytest.mark.parametrize("name", MIXTURES)
+def test_jumps_from_misleading_sightings_match_exact_moments(name):
+    """One sweep a step keeps the chains from sticking. Wrong odds would still pull them toward the sightings."""
+    population, rng = population_for(problem := mixture_problem(name)), np.random.default_rng(1)
+    kinds = len(problem.prior.components)
+    sightings = np.repeat(rng.integers(kinds, size=(9, problem.p, 1), dtype=np.int32), jumps.SNAPSHOTS, axis=2)
+    sightings[:, :, 0] = rng.integers(kinds, size=(9, problem.p))
+    plan = Plan(jump_rounds=8, jumps=(jumps.learn(sightings, kinds, population.neighbours),) * 2)
+    assert len(plan.jumps[0].groups) > 1
+    assert_moments(draws_under(population, plan, 1_500), moments(problem))
+
+
+def test_sparse_sweeps_match_exact_moments():
+    problem = replace(mixture_problem("spike-normal"), prior=spiked(Prior.normal(0.5, 1), 0.08))
+    draws = draws_under(population_for(problem), Plan(), 4_000)
+    assert np.mean(draws != 0) < 0.08
+    assert_moments(draws, moments(problem))
+
+
+@pytest.mark.parametrize(
+    ("low", "high"),
+    [(-1, 2), (0.3, np.inf), (-np.inf, -45), (29.9, 30.2), (3, 3.00001), (1e3, 1e3 + 0.01), (-0.2, 0.1)],
+)
+def test_truncated_normal_has_the_right_mass_and_draws(low, high):
+    def mass(a, b):
+        return mpmath.ncdf(-a) - mpmath.ncdf(-b) if a > 0 else mpmath.ncdf(b) - mpmath.ncdf(a)
+
+    assert truncated.log_mass_between(float(low), float(high)) == pytest.approx(
+        float(mpmath.log(mass(low, high))), abs=1e-8
+    )
+    rng = np.random.default_rng(0)
+    draws = [(truncated.draw_between(1.0, 2.0, 1 + 2.0 * low, 1 + 2.0 * high, rng) - 1) / 2 for _ in range(1_000)]
+    assert stats.kstest([float(mass(low, z) / mass(low, high)) for z in draws], "uniform").pvalue > 1e-4
 
 
 @pytest.mark.parametrize("dense", [False, True])
@@ -74,16 +167,8 @@ def test_collinear_columns_mix(prior):
 
 
 def test_a_coordinate_pressed_against_a_bound_is_held_stiff():
-    chains = Chains(Problem.from_statistics(np.eye(2), [101, 0], PRIORS["uniform"]), np.random.default_rng(0))
-    assert chains._ridges().ravel() == pytest.approx([100**2, 3], rel=0.05)
-
-
-def test_the_watched_direction_is_the_slowest():
-    rng, p = np.random.default_rng(0), 200
-    d, slow = rng.uniform(1, 9, p), rng.choice([-1, 1], p) / np.sqrt(p)
-    problem = Problem.from_statistics(LowRank(d, np.sqrt(d) * slow, [0.8]), np.zeros(p), Prior.normal(0, 99))
-    watched = Chains(problem, rng).slowest / np.sqrt(d)
-    assert abs(watched @ slow) / np.linalg.norm(watched) > 0.999
+    problem = Problem.from_statistics(np.eye(2), [101, 0], PRIORS["uniform"])
+    assert conjugate.ridges(problem, sample(problem, CHAINS, 0).T).ravel() == pytest.approx([100**2, 3], rel=0.05)
 
 
 def test_first_draws_are_already_warm():
@@ -95,18 +180,26 @@ def test_first_draws_are_already_warm():
     assert stats.kstest(values, law.cdf).pvalue > 1e-4
 
 
-@pytest.mark.parametrize(
-    ("gram", "prior", "cause"),
-    [
-        (LowRank(3, designs.flat(60), [2.5]), "ising", "chains from spread-out starts disagree"),
-        ([[30, 30], [30, 30]], "ising", "of the variance of .* lies between them"),
-        ([[1, 9], [9, 1]], "normal", "improper"),
-    ],
-)
-def test_unmixed_chains_are_not_handed_back(gram, prior, cause, monkeypatch):
-    monkeypatch.setattr("lowsnr.reference.sampler.MAX_UPDATES", 1e7)
-    with pytest.raises(NotConverged, match=cause), np.errstate(all="ignore"):
-        sample(Problem.from_statistics(gram, np.zeros(len(np.asarray(gram))), PRIORS[prior]), 10, 0)
+@pytest.mark.parametrize("dense", [False, True])
+def test_modes_that_cannot_be_weighed_raise_with_a_remedy_that_works(dense, monkeypatch):
+    """All 90 spins flip together, which no move does."""
+    monkeypatch.setattr(warmup, "MAX_UPDATES", 1e7)
+    design = designs.planted(90, 2.5, 3)
+    problem = Problem.from_statistics(np.asarray(design.gram) if dense else design.gram, np.zeros(90), PRIORS["ising"])
+    with pytest.raises(NotConverged, match=r"disagree about the coefficients \[\d+, .*effort=8") as refusal:
+        credible_interval(problem, np.ones(90), method="sampler")
+    gamma = float(re.search(r"gamma=([\d.]+)", str(refusal.value))[1])
+    assert gamma >= 0.25
+    assert sample(design.problem(problem.prior, problem.field, gamma), 10, 0).shape == (10, 90)
+
+
+def test_more_effort_answers_what_less_refuses(monkeypatch):
+    monkeypatch.setattr(warmup, "MAX_SWEEPS", 8)
+    problem = designs.planted(90, 1.2, 3).problem(PRIORS["ising"], np.full(90, 0.002))
+    with pytest.raises(NotConverged, match="effort=8"):
+        sample(problem, 10, 0)
+    sums = sample(problem, 640, 0, effort=8).sum(axis=1)
+    assert sums.mean() == pytest.approx(projection(problem, np.ones(90)).mean, abs=4.5 * sums.std() / np.sqrt(640 / 4))
 
 
 @pytest.mark.parametrize("draws", [1, 31, 32, 77, 1e2])

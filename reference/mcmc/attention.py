@@ -1,0 +1,45 @@
+"""Learns where block moves are worth making. The choice changes how fast chains mix, and never their target."""
+
+import math
+
+import numpy as np
+
+from lowsnr.reference.mcmc.blocks import Attention
+from lowsnr.reference.mcmc.population import Population
+from lowsnr.reference.numerics.inputs import Array
+
+# These were tuned on genotypes and on the designs of the slow study.
+IDLE = 0.02  # The least weight of a column, so that a mode that no chain is in is still looked for.
+ACTIVE = 2.0  # The weight of a column that is always outside the base part.
+UNMIXED = 4.0  # The extra weight of a column on which chains disagree.
+BLOCKS, COLUMNS_A_BLOCK = 8, 16  # A step has at most BLOCKS + p / COLUMNS_A_BLOCK block moves for each sweep.
+
+
+def even(population: Population) -> Attention | None:
+    """Before anything is known. None if no two columns are close."""
+    return learned(population, np.full(population.problem.p, 1 / ACTIVE), np.zeros(population.problem.p, bool))
+
+
+def learned(population: Population, activity: Array, unmixed: Array) -> Attention | None:
+    """`activity` is each coordinate's share of time outside the base part."""
+    if population.neighbours is None:
+        return None
+    close = population.neighbours.close | unmixed
+    if not close.any():
+        return None
+    idle = max(IDLE, (1 + activity[close].sum()) / close.sum())
+    weights = close * (idle + ACTIVE * activity + UNMIXED * unmixed)
+    parts = population.problem.prior.components
+    offers = np.sqrt(np.bincount(population.parts().ravel(), minlength=len(parts)) / population.labels.size)
+    offers = (offers / offers.sum() + 1 / len(parts)) / 2
+    return Attention(weights, np.cumsum(weights), base_part(population), offers, np.cumsum(offers))
+
+
+def base_part(population: Population) -> int:
+    return int(np.argmax([part.weight for part in population.problem.prior.components]))
+
+
+def blocks_a_sweep(attention: Attention | None) -> int:
+    if attention is None:
+        return 0
+    return math.ceil(min(attention.cumulative[-1], BLOCKS + len(attention.weights) / COLUMNS_A_BLOCK))

@@ -1,0 +1,119 @@
+"""Chains that advance side by side, and the moves that they can make."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lowsnr.reference.mcmc import blocks, conjugate, jumps, parts, sweeps
+from lowsnr.reference.mcmc.blocks import Attention
+from lowsnr.reference.mcmc.draws import Draws
+from lowsnr.reference.mcmc.jumps import Jumps
+from lowsnr.reference.mcmc.neighbours import Neighbours
+from lowsnr.reference.mcmc.switch import Target
+from lowsnr.reference.numerics.compiler import uninterrupted
+from lowsnr.reference.numerics.gram import Dense
+from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.pieces import LANES, PART
+from lowsnr.reference.problem import Problem
+
+CHAINS = LANES
+TEAMS = 2  # Chain c is in team c % TEAMS. A team jumps only to modes that it found, so agreement of teams is evidence.
+SPARSE = 0.1  # With a smaller share of nonzero values, adding rows of the gram beats a product with it, by measurement.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How many of each move make one step. The warm-up chooses it."""
+
+    sweeps: int = 1
+    conjugate_sweeps: int = 0
+    ridges: Array | None = None
+    blocks: int = 0
+    attention: Attention | None = None
+    jump_rounds: int = 0
+    jumps: tuple[Jumps | None, ...] = ()
+    """For each team."""
+
+
+class Population:
+    """`state` has a chain in each column, and is overwritten by each move."""
+
+    def __init__(self, problem: Problem, start: Draws, rng: np.random.Generator, neighbours: Neighbours | None) -> None:
+        self.problem, self.rng, self.neighbours = problem, rng, neighbours
+        self.state, self.labels = start
+        self.gram, self.field = problem.gram.compact, np.array(problem.field)
+        self.table, self.power = problem.prior.table, 1.0
+        self._slopes: Array | None = None
+
+    def temper(self, table: Array, power: float) -> None:
+        """Makes later moves aim at another prior with the same pieces, and at a power of the likelihood."""
+        self.table, self.power = table, power
+        vars(self).pop("_target", None)
+
+    def sweep(self, times: int) -> None:
+        shared = self.power, self.state, self.labels, self.rng, times
+        self._slopes = None
+        with uninterrupted():
+            if self._sparse():
+                sweeps.sparse(self.table, self.gram.dense.matrix, self.slopes(), *shared)
+            elif isinstance(self.gram, Dense):
+                sweeps.dense(self.table, self.gram.matrix, self.field, *shared)
+            else:
+                sweeps.factored(self.table, self._vectors, self.gram.eigenvalues, self.problem.d, self.field, *shared)
+
+    def sweep_conjugate_directions(self, times: int, ridges: Array | None) -> None:
+        for _ in range(times):
+            order, self._slopes = self.rng.permutation(self.problem.p), None
+            with uninterrupted():
+                conjugate.sweep(
+                    self.table, self.gram.dense.matrix, self.field, ridges, order, self.state, self.labels, self.rng
+                )
+
+    def switch_blocks(self, times: int, attention: Attention | None) -> None:
+        if times:
+            with uninterrupted():
+                blocks.run(self._target, attention, self.state, self.labels, self.slopes(), self.rng, times)
+
+    def jump(self, rounds: int, by_team: tuple[Jumps | None, ...]) -> None:
+        for team, known in enumerate(by_team):
+            if known and rounds:
+                chains = np.arange(team, self.state.shape[1], TEAMS)
+                with uninterrupted():
+                    jumps.run(self._target, known, chains, self.state, self.labels, self.slopes(), self.rng, rounds)
+
+    def slopes(self) -> Array:
+        """c - Sigma beta, with a row for each chain."""
+        if self._slopes is None and self._sparse():
+            self._slopes = sweeps.sparse_slopes(self.gram.dense.matrix, self.field, self.state)
+        elif self._slopes is None:
+            self._slopes = self.field - self.gram.times(np.ascontiguousarray(self.state.T))
+        return self._slopes
+
+    def local_fields(self, coordinates: Array) -> Array:
+        """c + A beta on some coordinates, with a column for each chain."""
+        own = self.problem.d[coordinates, None] * self.state[coordinates]
+        if self._slopes is None and isinstance(self.gram, Dense) and 2 * len(coordinates) < self.problem.p:
+            return own + (self.field[coordinates, None] - self.gram.matrix[coordinates] @ self.state)
+        return own + self.slopes().T[coordinates]
+
+    def parts(self) -> Array:
+        """The part of the prior that each value is in."""
+        return self.table[:, PART].astype(np.int32)[self.labels]
+
+    def _sparse(self) -> bool:
+        has_rows = isinstance(self.gram, Dense) or self.neighbours is not None
+        can_be_zero = self.problem.prior.mass_at_zero > 0.5
+        return has_rows and can_be_zero and int(np.count_nonzero(self.state != 0)) < SPARSE * self.state.size
+
+    @cached_property
+    def _vectors(self) -> Array:
+        assert not isinstance(self.gram, Dense)
+        return np.array(self.gram.vectors, order="C")
+
+    @cached_property
+    def _target(self) -> Target:
+        assert self.neighbours
+        return Target(
+            self.table, parts.stand_ins(self.table), self.gram.dense.matrix, self.neighbours.nearest, self.power
+        )

@@ -1,0 +1,125 @@
+"""The numerical side of a prior: its table of pieces, and the compiled integrals and draws over that table."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lowsnr.reference.kinds import Atom, Component
+from lowsnr.reference.mcmc import draws
+from lowsnr.reference.numerics import tilt
+from lowsnr.reference.numerics.errors import limit_size
+from lowsnr.reference.numerics.inputs import Array, Seed, finite
+from lowsnr.reference.numerics.pieces import CENTRE, FITTED, HEIGHT, HIGH, LOW, PART, PRECISION
+from lowsnr.reference.numerics.tilt import NODES, Integrals
+
+SEARCHED_DIAGONALS = 64  # With more values of d than this, the largest variance is interpolated.
+SEARCHED_FIELDS = np.geomspace(1e-2, 1e3, 1200)  # In sd of the field. The steps are 1%.
+SEARCH_MARGIN = 1.02  # For a peak that lies between two steps.
+
+
+class Tabulated:
+    components: tuple[Component, ...]
+
+    @cached_property
+    def table(self) -> Array:
+        tables = [part.pieces() for part in self.components]
+        for index, rows in enumerate(tables):
+            rows[:, PART] = index
+            rows[:, HEIGHT] += math.log(self.components[index].weight)
+        return np.concatenate(tables)
+
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        return float(self.table[:, LOW].min()), float(self.table[:, HIGH].max())
+
+    @cached_property
+    def atoms(self) -> Array:
+        return np.array([part.at for part in self.components if isinstance(part, Atom)])
+
+    @cached_property
+    def mass_at_zero(self) -> float:
+        return math.fsum(part.weight for part in self.components if isinstance(part, Atom) and part.at == 0)
+
+    @property
+    def discrete_only(self) -> bool:
+        return len(self.atoms) == len(self.components)
+
+    @property
+    def log_concave(self) -> bool:
+        """Whether it is one uniform or normal part. The posterior then has one mode on any real design."""
+        return len(self.table) == 1 and not self.table[0, FITTED]
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.integrals(0, 0).mean)
+
+    @cached_property
+    def variance(self) -> float:
+        return float(self.integrals(0, 0).variance)
+
+    def integrals(self, d: ArrayLike, theta: ArrayLike) -> Integrals:
+        """Of exp(theta z - d z^2 / 2) times the prior: the log of its mass, its mean and its variance."""
+        return tilt.integrals(self.table, *_aligned(d, theta, outputs=4))
+
+    def cumulants(self, d: ArrayLike, theta: ArrayLike, order: int) -> Array:
+        """Entry r is the r-th derivative of psi. Entry 0 is log E exp(theta Z - d Z^2 / 2)."""
+        return tilt.cumulants(self.table, *_aligned(d, theta, outputs=order + 2), max(order, 2))
+
+    def rule(self, d: ArrayLike = 0.0, theta: ArrayLike = 0.0, nodes: int = NODES) -> tuple[Array, Array]:
+        """Quadrature nodes and probabilities of each tilt, along a new last axis."""
+        d, theta = finite("d", d, 0), finite("theta", theta)
+        shape = np.broadcast_shapes(d.shape, theta.shape)
+        points, weights = tilt.rule(self.table, _flat(d, shape), _flat(theta, shape), nodes)
+        return points.reshape(*shape, points.shape[1]), weights.reshape(*shape, points.shape[1])
+
+    def draw(self, shape: int | tuple[int, ...], rng: Seed = None, d: ArrayLike = 0.0, theta: ArrayLike = 0.0) -> Array:
+        """Independent draws from the prior, or from its tilts."""
+        limit_size(f"an array of draws of shape {shape}", np.prod(shape, dtype=float))
+        d, theta = _aligned(d, np.broadcast_to(finite("theta", theta), shape), outputs=1)
+        by_diagonal = theta.reshape(-1, d.size).T.copy()
+        return draws.independent(self.table, d, by_diagonal, np.random.default_rng(rng)).values.T.reshape(shape)
+
+    def max_variance(self, d: ArrayLike) -> Array:
+        """A bound on psi'' over all theta. For a mixture with an unbounded part it comes from a search."""
+        d, (low, high) = finite("d", d, 0), self.support
+        if self.log_concave:
+            with np.errstate(divide="ignore"):
+                return np.minimum(1 / (d + self.table[0, PRECISION]), (high - low) ** 2 / 12)
+        if math.isfinite(high - low):
+            return np.full(d.shape, (high - low) ** 2 / 4)
+        values, index = np.unique(d, return_inverse=True)
+        if len(values) <= SEARCHED_DIAGONALS:
+            return self._searched_variance(values)[index].reshape(d.shape)
+        # The supremum is smooth in log d.
+        knots = np.quantile(values, np.linspace(0, 1, SEARCHED_DIAGONALS // 2), method="nearest")
+        knots = np.union1d(knots, np.geomspace(values[1], values[-1], SEARCHED_DIAGONALS // 2))
+        return np.interp(d, knots, self._searched_variance(knots))
+
+    def _searched_variance(self, d: Array) -> Array:
+        normals = self.table[(self.table[:, PRECISION] > 0) & (self.table[:, FITTED] == 0)]
+        widest = 1 / (d + normals[:, PRECISION].min())
+        theta = d * self.mean + np.r_[-SEARCHED_FIELDS, SEARCHED_FIELDS][:, None] / np.sqrt(widest)
+        searched = self.integrals(d, theta).variance.max(axis=0)
+        # Two narrow parts can trade places between two steps of the search, so their distance counts too.
+        places = np.append(self.table[:, [LOW, HIGH]], normals[:, CENTRE])
+        apart = np.ptp(places[np.isfinite(places)]) ** 2 / 4
+        return np.maximum(SEARCH_MARGIN * searched, widest + apart)
+
+
+def _aligned(d: ArrayLike, theta: ArrayLike, outputs: int) -> tuple[Array, Array]:
+    """theta in the shape of the answer, and a flat d that repeats along it."""
+    d, theta = finite("d", d, 0), finite("theta", theta)
+    try:
+        shape = np.broadcast_shapes(d.shape, theta.shape)
+    except ValueError:
+        raise ValueError(f"d and theta must broadcast, got shapes {d.shape} and {theta.shape}") from None
+    limit_size("this tilt", outputs * math.prod(shape))
+    repeats = d.shape == shape[len(shape) - d.ndim :]
+    return _flat(d, d.shape if repeats else shape), _flat(theta, shape).reshape(shape)
+
+
+def _flat(array: Array, shape: tuple[int, ...]) -> Array:
+    """Writable and contiguous, so that each kernel is compiled for one type alone."""
+    return np.require(array if array.shape == shape else np.broadcast_to(array, shape), None, ["C", "W"]).reshape(-1)
