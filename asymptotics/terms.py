@@ -29,4 +29,4 @@ def upsilon_of(tilt: Tilt, q: Array) -> Array:
 
 def eigenvalue(setting: Setting, problem: Problem) -> float:
     """lambda_p, tempered as the problem is. Where A tends to 0, Theorem 3.1 has 0 in its place."""
-    return float(setting.q @ problem.coupling(setting.q)) if setting.coupled else 0.0
+    return float(problem.eigenvalue(setting.q)) if setting.coupled else 0.0
