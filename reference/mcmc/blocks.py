@@ -89,16 +89,23 @@ def _weigh_patterns(parts: Array, chain: Chain, size: int, options: Array, syste
 @compiled
 def _weigh_draw(attention: Attention, members: Array, size: int, options: Array, active: int, chances: Array) -> None:
     """Up to a constant, the chance under each pattern that this block and these options would have been drawn."""
+    offers, weights, base = attention.offers, attention.weights, attention.base
+    # First the total weight of all columns under each pattern, and then the other factors, one member at a time.
+    chances[0] = attention.cumulative[-1] + active
+    for bit in range(size):
+        a, known = size - 1 - bit, 1 << bit
+        change = int(options[a, 1] != base) - int(options[a, 0] != base) if weights[members[a]] > 0 else 0
+        for pattern in range(known):
+            chances[pattern + known] = chances[pattern] + change
     for pattern in range(1 << size):
-        chance, count = 1.0, active
-        for a in range(size):
-            part = options[a, pattern >> (size - 1 - a) & 1]
-            chance /= attention.offers[part] * (1 - attention.offers[part])
-            if attention.weights[members[a]] > 0:
-                count += (part != attention.base) - (options[a, 0] != attention.base)
-            if a == 0:
-                chance *= attention.weights[members[0]] + (part != attention.base)
-        chances[pattern] = chance / (attention.cumulative[-1] + count)
+        chances[pattern] = 1 / chances[pattern]
+    for bit in range(size):
+        present, other = options[size - 1 - bit, 0], options[size - 1 - bit, 1]
+        odds = offers[present] * (1 - offers[present]) / (offers[other] * (1 - offers[other]))
+        if bit == size - 1:
+            odds *= (weights[members[0]] + (other != base)) / (weights[members[0]] + (present != base))
+        for pattern in range(1 << size):
+            chances[pattern] *= odds if pattern >> bit & 1 else 1.0
 
 
 @inlined

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from lowsnr.reference.numerics.compiler import compiled, inlined, uninterrupted
+from lowsnr.reference.numerics.compiler import compiled, inlined
 from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.interrupts import guarded
 from lowsnr.reference.numerics.pieces import (
     CENTRE,
     HEIGHT,
@@ -32,7 +33,7 @@ MAX_ROUNDS = 100_000  # Of rejection. Each accepts at least a tenth, so only a t
 _FLAT, _NORMAL, _HALF_NORMAL, _EXPONENTIAL = 0.0, 1.0, 2.0, 3.0
 # The scratch space has a row for each piece, and one for totals. These are offsets in a row, each of LANES numbers.
 _WEIGHT, _AREA, _SHAPE, _TOP, _SLOPE, _SD, _ROW_LENGTH = range(0, 7 * LANES, LANES)
-_WAITING = _SHAPE  # In the row of totals, the lanes that have no draw yet.
+_WAITING, _POINT = _SHAPE, _SLOPE  # In the row of totals: the lanes that have no draw yet, and a uniform for each.
 
 
 class Draws(NamedTuple):
@@ -52,7 +53,6 @@ def _cover(table: Array, d: float, theta: Array, floor: float, ceiling: float, s
     count, totals = len(theta), len(table)
     for c in range(count):
         scratch[totals, _TOP + c] = -np.inf
-        scratch[totals, _WEIGHT + c] = 0.0
     for k in range(len(table)):
         low, high = max(table[k, LOW], floor), min(table[k, HIGH], ceiling)
         if table[k, LOW] == table[k, HIGH]:
@@ -80,9 +80,11 @@ def _cover(table: Array, d: float, theta: Array, floor: float, ceiling: float, s
             scratch[totals, _TOP + c] = max(scratch[totals, _TOP + c], scratch[k, _WEIGHT + c])
     for k in range(len(table) if len(table) > 1 else 0):
         for c in range(count):
-            area = scratch[k, _AREA + c] * exp(scratch[k, _WEIGHT + c] - scratch[totals, _TOP + c])
-            scratch[totals, _WEIGHT + c] += area
-            scratch[k, _WEIGHT + c] = scratch[totals, _WEIGHT + c]
+            scratch[k, _WEIGHT + c] -= scratch[totals, _TOP + c]
+        for c in range(count):
+            scratch[k, _WEIGHT + c] = scratch[k, _AREA + c] * exp(scratch[k, _WEIGHT + c])
+        for c in range(count if k else 0):
+            scratch[k, _WEIGHT + c] += scratch[k - 1, _WEIGHT + c]
 
 
 @compiled
@@ -106,15 +108,22 @@ def redraw(
     # Each pass lists the lanes that still wait. It does so without a branch, which the processor could not predict.
     for _ in range(MAX_ROUNDS):
         if last or table[0, LOW] == table[0, HIGH]:
+            for place in range(waiting):
+                c = np.uint32(scratch[totals, _WAITING + place])
+                scratch[totals, _POINT + c] = rng.random() * scratch[last, _WEIGHT + c]
+            # A lane that has its draw keeps its point, so all lanes can pick at once.
+            for lane in range(len(theta)):
+                labels[lane] = 0
+            for piece in range(last):
+                for lane in range(len(theta)):
+                    labels[lane] += scratch[piece, _WEIGHT + lane] <= scratch[totals, _POINT + lane]
             count, waiting = waiting, 0
             for place in range(count):
-                c, picked = np.uint32(scratch[totals, _WAITING + place]), 0
-                point = scratch[last, _WEIGHT + c] * rng.random()
-                for j in range(last):
-                    picked += scratch[j, _WEIGHT + c] <= point
-                values[c], labels[c] = table[picked, LOW], picked
+                c = np.uint32(scratch[totals, _WAITING + place])
+                k = np.uint32(labels[c])
+                values[c] = table[k, LOW]
                 scratch[totals, _WAITING + waiting] = c
-                waiting += table[picked, LOW] < table[picked, HIGH]
+                waiting += table[k, LOW] < table[k, HIGH]
         count, waiting = waiting, 0
         for place in range(count):
             c = np.uint32(scratch[totals, _WAITING + place])
@@ -144,16 +153,16 @@ def redraw(
             scratch[totals, _WAITING + waiting] = c
             waiting += not accepted
         if not waiting:
-            return
-    for lane in range(len(values)):
+            break
+    for lane in range(len(values) if waiting else 0):
         values[lane] = np.nan
 
 
 def independent(table: Array, d: Array, theta: Array, rng: Generator) -> Draws:
     """One draw from each tilt. Row i of theta goes with d[i]."""
     found = Draws(np.empty(theta.shape), np.empty(theta.shape, np.int32))
-    with uninterrupted():
-        _independent(table, d, theta, rng, *found)
+    with guarded() as guard:
+        guard.call(_independent, table, d, theta, rng, *found)
     return found
 
 

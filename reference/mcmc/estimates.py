@@ -2,6 +2,7 @@
 
 Given the other coordinates, one coordinate follows a known tilt. Moments are averaged over those tilts, and quantiles
 come from several fresh draws of each. Under weak coupling the tilts hardly vary, so a short run is enough.
+Whatever is accurate is no longer watched, and the run is extended for the rest.
 Every error is SIGMAS standard errors, from the spread between the chains.
 """
 
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lowsnr.reference.mcmc import draws, warmup
-from lowsnr.reference.mcmc.population import CHAINS
+from lowsnr.reference.mcmc.population import CHAINS, Population
 from lowsnr.reference.mcmc.run import Run
 from lowsnr.reference.numerics import tilt
 from lowsnr.reference.numerics.errors import NotConverged, limit_size
@@ -44,104 +45,104 @@ class Moments(NamedTuple):
 
 
 def intervals(run: Run, rows: Array, tail: float, tolerance: float) -> Ends:
-    """For q'beta, for each row q. Its most variable term is the one that is drawn afresh."""
+    """For q'beta, for each row q. Its most variable term, the pivot, is the one that is drawn afresh."""
     each = np.arange(len(rows))
     pivots = np.argmax(np.abs(rows) * (run.population.state.std(axis=1) + 1e-150), axis=1)
     weights, others = rows[each, pivots], rows.copy()
     others[each, pivots] = 0
-    alone = not others.any()
-    tails = _Tails(run, pivots, weights, tail, tolerance)
-    for steps in _extensions(run, tails):
-        for population in run.advance(steps):
-            tails.record(population.local_fields(pivots), None if alone else others @ population.state)
-        tails.update()
-    return tails.ends
+    ends, schedule = Ends(*np.empty((3, len(rows)))), _Schedule(run, tail, tolerance, len(rows))
+    watched, fields, rests = each, np.empty((0, len(rows), CHAINS)), np.empty((0, len(rows), CHAINS))
+    while watched.size:
+        fields, rests, terms = _longer(fields, schedule.steps), _longer(rests, schedule.steps), others[watched]
+        for index, population in schedule.run_on():
+            fields[index] = population.local_fields(pivots[watched])
+            rests[index] = terms @ population.state
+        for place, k in enumerate(watched):
+            values = rests[:, place].T[..., None] + weights[k] * schedule.fresh_draws(pivots[k], fields[:, place])
+            ends.low[k], ends.high[k], ends.error[k] = schedule.ends(values)
+        short = schedule.extend(ends.error[watched] / tolerance)
+        watched, fields, rests = watched[short], fields[:, short], rests[:, short]
+    return ends
 
 
 def summarise(run: Run, tail: float, tolerance: float) -> tuple[Moments, Ends, Array]:
     """For every coordinate. Also gives the draws, by chain, step and coordinate."""
-    every = np.arange(run.problem.p)
-    tails, averages, states = _Tails(run, every, np.ones(len(every)), tail, tolerance), _Averages(run), []
-    for steps in _extensions(run, tails):
-        for population in run.advance(steps):
-            theta = population.local_fields(every)
-            tails.record(theta, None)
-            averages.record(theta)
-            states.append(population.state.copy())
-        moments = averages.moments()
-        tails.settle_at_zero(moments.inclusion + moments.inclusion_error <= tail)
-        tails.update()
-        tails.shortfall = max(tails.shortfall, moments.inclusion_error.max() / INCLUSION_ERROR)
-    return moments, tails.ends, np.array(states).transpose(2, 0, 1)
+    p = run.problem.p
+    moments, ends, schedule = Moments(*np.empty((6, p))), Ends(*np.zeros((3, p))), _Schedule(run, tail, tolerance, p)
+    averages, watched = _Averages(run), np.arange(p)
+    fields, states = np.empty((0, p, CHAINS)), np.empty((0, p, CHAINS))
+    while watched.size:
+        fields = _longer(fields, schedule.steps)
+        states.resize((schedule.steps, p, CHAINS), refcheck=False)  # In place, since this is the largest array.
+        for index, population in schedule.run_on():
+            fields[index], states[index] = population.local_fields(watched), population.state
+            averages.record(fields[index])
+        for column, found in zip(moments, averages.moments(schedule.unseen), strict=True):
+            column[watched] = found
+        for place, i in enumerate(watched):
+            if moments.inclusion[i] + moments.inclusion_error[i] <= tail:  # It is too rarely nonzero for another end.
+                ends.low[i], ends.high[i], ends.error[i] = 0, 0, schedule.unseen
+            else:
+                ends.low[i], ends.high[i], ends.error[i] = schedule.ends(schedule.fresh_draws(i, fields[:, place]))
+        short = schedule.extend(np.maximum(ends.error / tolerance, moments.inclusion_error / INCLUSION_ERROR)[watched])
+        watched, fields = watched[short], fields[:, short]
+        averages.keep(short)
+    return moments, ends, states.transpose(2, 0, 1)
 
 
-def _extensions(run: Run, tails: "_Tails") -> Iterator[int]:
-    """The steps to add, until nothing falls short of its tolerance."""
-    done, steps = 0, max(math.ceil(UNSEEN / tails.tolerance / CHAINS), 2 * warmup.WINDOW)
-    steps *= PATIENCE if run.plan.blocks else 1
-    while done <= LONGEST * run.effort * tails.needed / CHAINS:
-        limit_size(f"sampling {len(tails.pivots)} directions at once", 3 * steps * CHAINS * len(tails.pivots))
-        yield steps - done
-        if tails.shortfall <= 1:
-            return
-        done, steps = steps, math.ceil(steps * min(GROWTH[0] * tails.shortfall**2, GROWTH[1]))
-    raise NotConverged(
-        f"chains from unlike starts still disagree after {done} steps: the error is {tails.shortfall:.2g} times its "
-        f"tolerance. {warmup.remedy(run.problem, run.effort)}"
-    )
+def _longer(records: Array, steps: int) -> Array:
+    longer = np.empty((steps, *records.shape[1:]))
+    longer[: len(records)] = records
+    return longer
 
 
-class _Tails:
-    """The quantiles of rest + weight * beta_pivot, for several pivots."""
+class _Schedule:
+    """How many steps the chains are to make, and how many fresh draws each step then gives."""
 
-    def __init__(self, run: Run, pivots: Array, weights: Array, tail: float, tolerance: float) -> None:
-        self.run, self.pivots, self.weights, self.tail, self.tolerance = run, pivots, weights, tail, tolerance
-        self.needed = (SIGMAS / tolerance) ** 2 * max(tail, tolerance) * (1 - tail)
-        self.ends = Ends(*np.full((3, len(pivots)), np.inf))
-        self.shortfall = math.inf
-        self._fields: list[Array] = []
-        self._rests: list[Array] = []
+    def __init__(self, run: Run, tail: float, tolerance: float, directions: int) -> None:
+        self.run, self.tail, self.tolerance, self.directions = run, tail, tolerance, directions
+        self.independent_steps = (SIGMAS / tolerance) ** 2 * max(tail, tolerance) * (1 - tail) / CHAINS
+        self.done = 0
+        shortest = max(math.ceil(UNSEEN / tolerance / CHAINS), 2 * warmup.WINDOW)
+        self._plan(shortest * PATIENCE if run.plan.blocks else shortest)
 
-    def record(self, theta: Array, rest: Array | None) -> None:
-        self._fields.append(theta)
-        if rest is not None:
-            self._rests.append(rest)
-
-    def settle_at_zero(self, which: Array) -> None:
-        """For coefficients that are too rarely nonzero to have any other interval."""
-        self.ends.low[which] = self.ends.high[which] = 0
-        self.ends.error[which] = self._unseen
-
-    def update(self) -> None:
-        """Estimates again whatever is not yet accurate."""
-        problem, steps = self.run.problem, len(self._fields)
-        pending = np.flatnonzero(self.ends.error > self.tolerance)
-        repeats = math.ceil(OVERSAMPLING * self.needed / (steps * CHAINS))
-        fields = np.array([theta[pending] for theta in self._fields]).transpose(1, 2, 0)
-        rests = (
-            np.array([rest[pending] for rest in self._rests]).transpose(1, 2, 0)
-            if self._rests
-            else np.zeros((len(pending), 1, 1))
-        )
-        for k, theta, rest in zip(pending, fields, rests, strict=True):
-            repeated = np.repeat(theta, repeats).reshape(1, -1)
-            fresh = draws.independent(problem.prior.table, problem.d[self.pivots[[k]]], repeated, self.run.rng).values
-            values = rest[..., None] + self.weights[k] * fresh.reshape(CHAINS, steps, repeats)
-            self.ends.low[k], self.ends.high[k], error = _quantiles(values.reshape(CHAINS, -1), self.tail)
-            self.ends.error[k] = max(error, self._unseen)
-        self.shortfall = self.ends.error.max() / self.tolerance
+    def _plan(self, steps: int) -> None:
+        limit_size(f"sampling {self.directions} directions at once", 2 * steps * CHAINS * self.directions)
+        self.steps = steps
 
     @property
-    def _unseen(self) -> float:
-        return min(UNSEEN / (len(self._fields) * CHAINS), self.tolerance)
+    def unseen(self) -> float:
+        return min(UNSEEN / (self.steps * CHAINS), self.tolerance)
 
+    def run_on(self) -> Iterator[tuple[int, Population]]:
+        return enumerate(self.run.advance(self.steps - self.done), self.done)
 
-def _quantiles(values: Array, tail: float) -> tuple[float, float, float]:
-    """Both ends and their error, from a row of values for each chain."""
-    beyond = math.floor(tail * values.size)
-    low, high = np.sort(values, axis=None)[[beyond, -1 - beyond]]
-    errors = tail_error(values < low, values <= low, tail), tail_error(values > high, values >= high, tail)
-    return low, high, max(errors)
+    def extend(self, shortfalls: Array) -> Array:
+        """Takes each error over its tolerance, plans for the largest, and returns which are above 1."""
+        self.done, worst = self.steps, shortfalls.max()
+        if not worst <= 1:
+            if not math.isfinite(worst) or self.done > LONGEST * self.run.effort * self.independent_steps:
+                raise NotConverged(
+                    f"chains from unlike starts still disagree after {self.done} steps: an error is {worst:.2g} times "
+                    f"its tolerance. {warmup.remedy(self.run.problem, self.run.effort)}"
+                )
+            self._plan(math.ceil(self.done * min(GROWTH[0] * worst**2, GROWTH[1])))
+        return shortfalls > 1
+
+    def fresh_draws(self, coordinate: int, fields: Array) -> Array:
+        """Of one coordinate, given its field by step and chain. They are by chain, step and repeat."""
+        problem, repeats = self.run.problem, math.ceil(OVERSAMPLING * self.independent_steps / self.steps)
+        theta = np.repeat(fields.T, repeats).reshape(1, -1)
+        fresh = draws.independent(problem.prior.table, problem.d[[coordinate]], theta, self.run.rng)
+        return fresh.values.reshape(CHAINS, self.steps, repeats)
+
+    def ends(self, values: Array) -> tuple[float, float, float]:
+        """Both ends and their error, from values with the chains along the first axis."""
+        values, beyond = values.reshape(CHAINS, -1), math.floor(self.tail * values.size)
+        low, high = np.sort(values, axis=None)[[beyond, -1 - beyond]]
+        below = tail_error(values < low, values <= low, self.tail)
+        above = tail_error(values > high, values >= high, self.tail)
+        return low, high, max(below, above, self.unseen)
 
 
 def tail_error(outside: Array, reaching: Array, tail: float) -> float:
@@ -159,14 +160,13 @@ class _Averages:
     """Each chain's running sums of the moments of the tilts."""
 
     def __init__(self, run: Run) -> None:
-        self.problem, self.steps = run.problem, 0
+        self.prior, self.d, self.steps = run.problem.prior, run.problem.d, 0
         self.origin = run.population.state.mean(axis=1, keepdims=True)  # Keeps a small variance from cancelling.
-        self.diagonal = np.repeat(run.problem.d, CHAINS)
         self.first, self.second, self.at_zero = np.zeros((3, run.problem.p, CHAINS))
 
     def record(self, theta: Array) -> None:
-        prior = self.problem.prior
-        tilts = tilt.integrals(prior.table, self.diagonal, theta)
+        prior = self.prior
+        tilts = tilt.integrals(prior.table, np.repeat(self.d, CHAINS), theta)
         offset = tilts.mean - self.origin
         self.first += offset
         self.second += offset * offset + tilts.variance
@@ -174,14 +174,17 @@ class _Averages:
             self.at_zero += np.exp(math.log(prior.mass_at_zero) - tilts.log_mass)
         self.steps += 1
 
-    def moments(self) -> Moments:
+    def keep(self, which: Array) -> None:
+        self.d, self.origin = self.d[which], self.origin[which]
+        self.first, self.second, self.at_zero = self.first[which], self.second[which], self.at_zero[which]
+
+    def moments(self, unseen: float) -> Moments:
         first, second, at_zero = self.first / self.steps, self.second / self.steps, self.at_zero / self.steps
         offset = first.mean(axis=1, keepdims=True)
         variances = second - 2 * offset * first + offset**2  # Each chain's, about the mean of all.
         sd = np.sqrt(np.maximum(variances.mean(axis=1), 0))
         # An event too rare to be seen would move a coefficient by about the width of its tilt, at the least.
-        unseen = UNSEEN / (self.steps * CHAINS)
-        width = np.maximum(sd, 1 / np.sqrt(self.problem.d + 1 / self.problem.prior.variance))
+        width = np.maximum(sd, 1 / np.sqrt(self.d + 1 / self.prior.variance))
         return Moments(
             mean=(self.origin + offset)[:, 0],
             sd=sd,

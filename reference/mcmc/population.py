@@ -1,7 +1,9 @@
 """Chains that advance side by side, and the moves that they can make."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +13,18 @@ from lowsnr.reference.mcmc.draws import Draws
 from lowsnr.reference.mcmc.jumps import Jumps
 from lowsnr.reference.mcmc.neighbours import Neighbours
 from lowsnr.reference.mcmc.switch import Target
-from lowsnr.reference.numerics.compiler import uninterrupted
 from lowsnr.reference.numerics.gram import Dense
-from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.inputs import Array, frozen
+from lowsnr.reference.numerics.interrupts import Guard
 from lowsnr.reference.numerics.pieces import LANES, PART
 from lowsnr.reference.problem import Problem
 
 CHAINS = LANES
 TEAMS = 2  # Chain c is in team c % TEAMS. A team jumps only to modes that it found, so agreement of teams is evidence.
 SPARSE = 0.1  # With a smaller share of nonzero values, adding rows of the gram beats a product with it, by measurement.
+MAX_ROUNDING = 1e-5  # In sd. A bias of that size would take 1e10 draws to see.
+SINGLE_EPSILON, SINGLE_RANGE = 2.0**-24, 1e20
+SINGLE_FROM = 128  # With fewer coordinates the products cost too little to matter.
 
 
 @dataclass(frozen=True)
@@ -36,11 +41,19 @@ class Plan:
     """For each team."""
 
 
+class Source(NamedTuple):
+    """Of randomness, with the guard that a kernel which takes it must be called through."""
+
+    rng: np.random.Generator
+    guard: Guard
+
+
 class Population:
     """`state` has a chain in each column, and is overwritten by each move."""
 
-    def __init__(self, problem: Problem, start: Draws, rng: np.random.Generator, neighbours: Neighbours | None) -> None:
-        self.problem, self.rng, self.neighbours = problem, rng, neighbours
+    def __init__(self, problem: Problem, start: Draws, source: Source, neighbours: Neighbours | None) -> None:
+        self.problem, self.neighbours = problem, neighbours
+        self.rng, self._call = source.rng, source.guard.call
         self.state, self.labels = start
         self.gram, self.field = problem.gram.compact, np.array(problem.field)
         self.table, self.power = problem.prior.table, 1.0
@@ -54,38 +67,37 @@ class Population:
     def sweep(self, times: int) -> None:
         shared = self.power, self.state, self.labels, self.rng, times
         self._slopes = None
-        with uninterrupted():
-            if self._sparse():
-                sweeps.sparse(self.table, self.gram.dense.matrix, self.slopes(), *shared)
-            elif isinstance(self.gram, Dense):
-                sweeps.dense(self.table, self.gram.matrix, self.field, *shared)
-            else:
-                sweeps.factored(self.table, self._vectors, self.gram.eigenvalues, self.problem.d, self.field, *shared)
+        if self._sparse():
+            self._call(sweeps.sparse, self.table, self._matrix, self.slopes(), *shared)
+        elif isinstance(self.gram, Dense):
+            matrix = self._single if self._single_will_do() else self._matrix
+            self._call(sweeps.dense, self.table, matrix, self.field, *shared)
+        else:
+            factor = self._vectors, self.gram.eigenvalues, self.problem.d
+            self._call(sweeps.factored, self.table, *factor, self.field, *shared)
 
     def sweep_conjugate_directions(self, times: int, ridges: Array | None) -> None:
         for _ in range(times):
             order, self._slopes = self.rng.permutation(self.problem.p), None
-            with uninterrupted():
-                conjugate.sweep(
-                    self.table, self.gram.dense.matrix, self.field, ridges, order, self.state, self.labels, self.rng
-                )
+            posterior = self.table, self._matrix, self.field
+            self._call(conjugate.sweep, *posterior, ridges, order, self.state, self.labels, self.rng)
 
     def switch_blocks(self, times: int, attention: Attention | None) -> None:
         if times:
-            with uninterrupted():
-                blocks.run(self._target, attention, self.state, self.labels, self.slopes(), self.rng, times)
+            self._call(blocks.run, self._target, attention, self.state, self.labels, self.slopes(), self.rng, times)
 
     def jump(self, rounds: int, by_team: tuple[Jumps | None, ...]) -> None:
         for team, known in enumerate(by_team):
             if known and rounds:
                 chains = np.arange(team, self.state.shape[1], TEAMS)
-                with uninterrupted():
-                    jumps.run(self._target, known, chains, self.state, self.labels, self.slopes(), self.rng, rounds)
+                self._call(
+                    jumps.run, self._target, known, chains, self.state, self.labels, self.slopes(), self.rng, rounds
+                )
 
     def slopes(self) -> Array:
         """c - Sigma beta, with a row for each chain."""
         if self._slopes is None and self._sparse():
-            self._slopes = sweeps.sparse_slopes(self.gram.dense.matrix, self.field, self.state)
+            self._slopes = sweeps.sparse_slopes(self._matrix, self.field, self.state)
         elif self._slopes is None:
             self._slopes = self.field - self.gram.times(np.ascontiguousarray(self.state.T))
         return self._slopes
@@ -106,6 +118,22 @@ class Population:
         can_be_zero = self.problem.prior.mass_at_zero > 0.5
         return has_rows and can_be_zero and int(np.count_nonzero(self.state != 0)) < SPARSE * self.state.size
 
+    def _single_will_do(self) -> bool:
+        """Whether products in single precision, which are twice as fast, move every tilt by less than MAX_ROUNDING."""
+        d = self.problem.d
+        if len(d) < SINGLE_FROM or not 1 / SINGLE_RANGE < d.min() <= d.max() < SINGLE_RANGE:
+            return False
+        # Since |Sigma_ij| <= sqrt(d_i d_j), this bounds the root mean square of a field's rounding, in its own sd.
+        return SINGLE_EPSILON * math.sqrt(np.max(d @ self.state**2)) < MAX_ROUNDING
+
+    @property
+    def _matrix(self) -> Array:
+        return self.gram.dense.matrix
+
+    @cached_property
+    def _single(self) -> Array:
+        return frozen(self._matrix.astype(np.float32))
+
     @cached_property
     def _vectors(self) -> Array:
         assert not isinstance(self.gram, Dense)
@@ -114,6 +142,4 @@ class Population:
     @cached_property
     def _target(self) -> Target:
         assert self.neighbours
-        return Target(
-            self.table, parts.stand_ins(self.table), self.gram.dense.matrix, self.neighbours.nearest, self.power
-        )
+        return Target(self.table, parts.stand_ins(self.table), self._matrix, self.neighbours.nearest, self.power)

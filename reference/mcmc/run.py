@@ -6,19 +6,20 @@ from contextlib import contextmanager
 import numpy as np
 
 from lowsnr.reference.mcmc import warmup
-from lowsnr.reference.mcmc.population import CHAINS, Plan, Population
+from lowsnr.reference.mcmc.population import CHAINS, Plan, Population, Source
 from lowsnr.reference.mcmc.progress import Progress
 from lowsnr.reference.mcmc.warmup import Step
 from lowsnr.reference.numerics.errors import limit_size
 from lowsnr.reference.numerics.inputs import Array, Seed, count
+from lowsnr.reference.numerics.interrupts import guarded
 from lowsnr.reference.problem import Problem
 
 
 class Run:
-    def __init__(self, problem: Problem, step: Step, rng: Seed, effort: int, progress: Progress) -> None:
-        self.problem, self.effort, self.rng = problem, count("effort", effort), np.random.default_rng(rng)
+    def __init__(self, problem: Problem, step: Step, source: Source, effort: int, progress: Progress) -> None:
+        self.problem, self.effort, self.rng = problem, count("effort", effort), source.rng
         self._step, self._progress = step, progress
-        self.population, self.plan = warmup.warm_up(problem, self._counted_step, self.rng, self.effort)
+        self.population, self.plan = warmup.warm_up(problem, self._counted_step, source, self.effort)
 
     def advance(self, steps: int) -> Iterator[Population]:
         self._progress.expect(steps)
@@ -47,5 +48,5 @@ class Run:
 def started(problem: Problem, step: Step, rng: Seed, effort: int, draws: int = 0) -> Iterator[Run]:
     """`draws` is how many the caller will keep, so that too many are refused before any work."""
     limit_size(f"draws = {draws} with p = {problem.p}", draws * problem.p)
-    with Progress() as progress:
-        yield Run(problem, step, rng, effort, progress)
+    with Progress() as progress, guarded() as guard:
+        yield Run(problem, step, Source(np.random.default_rng(rng), guard), effort, progress)

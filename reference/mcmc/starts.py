@@ -8,7 +8,7 @@ from numpy.random import Generator
 from lowsnr.reference.mcmc import attention, parts
 from lowsnr.reference.mcmc.draws import Draws, independent
 from lowsnr.reference.mcmc.neighbours import Neighbours
-from lowsnr.reference.mcmc.population import CHAINS, Population
+from lowsnr.reference.mcmc.population import CHAINS, Population, Source
 from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.krylov import respond
 from lowsnr.reference.numerics.pieces import HEIGHT, PART
@@ -28,27 +28,27 @@ def pushed(problem: Problem, direction: Array, rng: Generator, chains: int = CHA
     return independent(problem.prior.table, np.zeros(problem.p), theta, rng)
 
 
-def searched(problem: Problem, direction: Array, neighbours: Neighbours | None, rng: Generator) -> Draws:
+def searched(problem: Problem, direction: Array, neighbours: Neighbours | None, source: Source) -> Draws:
     """CHAINS starts of all three kinds."""
     kinds = (
-        pushed(problem, direction, rng, PUSHED),
-        _forward(problem, neighbours, rng),
-        _backward(problem, neighbours, rng),
+        pushed(problem, direction, source.rng, PUSHED),
+        _forward(problem, neighbours, source),
+        _backward(problem, neighbours, source),
     )
     return Draws(np.hstack([kind.values for kind in kinds]), np.hstack([kind.labels for kind in kinds]))
 
 
-def _forward(problem: Problem, neighbours: Neighbours | None, rng: Generator) -> Draws:
+def _forward(problem: Problem, neighbours: Neighbours | None, source: Source) -> Draws:
     """From the prior, as the likelihood is turned up. The strongest effects enter first, in any order of columns."""
     table, prior = problem.prior.table, problem.prior
-    start = independent(table, np.zeros(problem.p), np.zeros((problem.p, FORWARD)), rng)
+    start = independent(table, np.zeros(problem.p), np.zeros((problem.p, FORWARD)), source.rng)
     pull = problem.field - problem.gram.compact.times(np.full(problem.p, prior.mean))
     strongest = max(np.max(pull**2 / (problem.d + 1 / prior.variance)), problem.d.max() * prior.variance, 2)
     rungs = [(table, power) for power in np.geomspace(1 / strongest, 1, RUNGS)]
-    return _annealed(Population(problem, start, rng, neighbours), rungs)
+    return _annealed(Population(problem, start, source, neighbours), rungs)
 
 
-def _backward(problem: Problem, neighbours: Neighbours | None, rng: Generator) -> Draws:
+def _backward(problem: Problem, neighbours: Neighbours | None, source: Source) -> Draws:
     """From a ridge fit with every coefficient in use, as the parts' weights go from equal to the prior's own.
 
     Effects that cancel are in the ridge fit, though no one of them would enter alone.
@@ -62,11 +62,11 @@ def _backward(problem: Problem, neighbours: Neighbours | None, rng: Generator) -
         rungs.append((flattened, 1.0))
     spread = parts.widest_variance(stand_ins, problem.prior.mean)
     # Each chain shrinks toward its own draw of a wide normal prior, so the fits differ where the data say little.
-    targets = problem.prior.mean + math.sqrt(spread) * rng.standard_normal((BACKWARD, problem.p))
+    targets = problem.prior.mean + math.sqrt(spread) * source.rng.standard_normal((BACKWARD, problem.p))
     variance = 1 / (problem.d + 1 / spread)
     fits = variance * respond(problem.coupling, variance, problem.field + targets / spread, 1e-6, RIDGE_STEPS).solution
-    start = independent(rungs[0][0], np.array(problem.d), np.ascontiguousarray((problem.d * fits).T), rng)
-    return _annealed(Population(problem, start, rng, neighbours), rungs)
+    start = independent(rungs[0][0], np.array(problem.d), np.ascontiguousarray((problem.d * fits).T), source.rng)
+    return _annealed(Population(problem, start, source, neighbours), rungs)
 
 
 def _annealed(population: Population, rungs: list[tuple[Array, float]]) -> Draws:

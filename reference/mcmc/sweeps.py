@@ -10,28 +10,37 @@ from lowsnr.reference.mcmc.draws import redraw, scratch_for
 from lowsnr.reference.numerics.compiler import compiled
 from lowsnr.reference.numerics.inputs import Array
 
-ROWS = 16  # Of the gram in one BLAS product. More rows cost more in corrections, and fewer in calls, by measurement.
+ROWS = 32  # Of the gram in one BLAS product. More rows cost more in corrections, and fewer in calls, by measurement.
 
 
 @compiled
 def dense(
     table: Array, gram: Array, field: Array, power: float, state: Array, labels: Array, rng: Generator, sweeps: int
 ) -> None:
-    """One product gives Sigma beta on a few coordinates of every chain, and is corrected as each of them moves."""
+    """One product gives Sigma beta on a few coordinates of every chain, and is corrected as each of them moves.
+
+    The products are taken in the precision of `gram`, with a copy of the state.
+    """
     (p, chains), scratch = state.shape, scratch_for(table)
-    products, theta, change = np.empty((ROWS, chains)), np.empty(chains), np.empty(chains)
+    rounded, products, change = (
+        state.astype(gram.dtype),
+        np.empty((ROWS, chains), gram.dtype),
+        np.empty(chains, gram.dtype),
+    )
+    theta, values, pieces = np.empty(chains), np.empty(chains), np.empty(chains, np.int32)
     for _ in range(sweeps):
         for top in range(0, p, ROWS):
             end = min(top + ROWS, p)
-            np.dot(gram[top:end], state, products[: end - top])
+            np.dot(gram[top:end], rounded, products[: end - top])
             for i in range(top, end):
-                d, values, product = gram[i, i], state[i], products[i - top]
+                d = np.float64(gram[i, i])
                 for c in range(chains):
-                    theta[c] = power * (field[i] + d * values[c] - product[c])
-                    change[c] = -values[c]
-                redraw(table, power * d, theta, -np.inf, np.inf, rng, scratch, values, labels[i])
+                    theta[c] = power * (field[i] + d * rounded[i, c] - products[i - top, c])
+                redraw(table, power * d, theta, -np.inf, np.inf, rng, scratch, values, pieces)
                 for c in range(chains):
-                    change[c] += values[c]
+                    change[c] = values[c] - rounded[i, c]
+                for c in range(chains):
+                    state[i, c], labels[i, c], rounded[i, c] = values[c], pieces[c], values[c]
                 for j in range(i + 1, end):
                     entry = gram[i, j]
                     for c in range(chains):
@@ -44,17 +53,17 @@ def sparse(
 ) -> None:
     """For states in which few values change. `slopes` holds c - Sigma beta for each chain, and is kept up to date."""
     (p, chains), scratch = state.shape, scratch_for(table)
-    theta, old = np.empty(chains), np.empty(chains)
+    theta, values, pieces = np.empty(chains), np.empty(chains), np.empty(chains, np.int32)
     for _ in range(sweeps):
         for i in range(p):
-            d, values = gram[i, i], state[i]
+            d = gram[i, i]
             for c in range(chains):
-                theta[c] = power * (slopes[c, i] + d * values[c])
-                old[c] = values[c]
-            redraw(table, power * d, theta, -np.inf, np.inf, rng, scratch, values, labels[i])
+                theta[c] = power * (slopes[c, i] + d * state[i, c])
+            redraw(table, power * d, theta, -np.inf, np.inf, rng, scratch, values, pieces)
             for c in range(chains):
-                if values[c] != old[c]:
-                    change = values[c] - old[c]
+                if values[c] != state[i, c]:
+                    change = values[c] - state[i, c]
+                    state[i, c], labels[i, c] = values[c], pieces[c]
                     for j in range(p):
                         slopes[c, j] -= change * gram[i, j]
 

@@ -63,7 +63,7 @@ def new_chain(p: int) -> Chain:
     )
 
 
-@compiled
+@inlined
 def add_companions(target: Target, chain: Chain, count: int, column: int) -> int:
     """Adds a column's neighbours to the first `count` members, and returns the new count.
 
@@ -83,7 +83,7 @@ def add_companions(target: Target, chain: Chain, count: int, column: int) -> int
     return count
 
 
-@compiled
+@inlined
 def gather(target: Target, chain: Chain, count: int) -> None:
     """Fills in `system`, the members' likelihood given all other coordinates, and proposes their present parts."""
     gram, members, values, system = target.gram, chain.members, chain.values, chain.system
@@ -123,7 +123,7 @@ def integrate_out(systems: Array, row: int, a: int, parts: Array, part: int, int
     return log_integral
 
 
-@compiled
+@inlined
 def reduce(parts: Array, chain: Chain, count: int, kept: int) -> float:
     """Integrates out all but the first `kept` members, under their proposed parts. Returns the log of the integral."""
     system, reduced, proposed = chain.system, chain.reduced, chain.proposed

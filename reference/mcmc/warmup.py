@@ -13,10 +13,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
 from lowsnr.reference.mcmc import attention, conjugate, jumps, neighbours, parts, starts
-from lowsnr.reference.mcmc.population import CHAINS, TEAMS, Plan, Population
+from lowsnr.reference.mcmc.population import CHAINS, TEAMS, Plan, Population, Source
 from lowsnr.reference.numerics.errors import IMPROPER, NotConverged, limit_size
 from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.krylov import Extremes, extremes
@@ -45,17 +44,17 @@ class _Window(NamedTuple):
     activity: Array
 
 
-def warm_up(problem: Problem, step: Step, rng: Generator, effort: int) -> Warm:
+def warm_up(problem: Problem, step: Step, source: Source, effort: int) -> Warm:
     limit_size(f"{CHAINS} chains with p = {problem.p}", 8 * CHAINS * problem.p)
     sd = np.sqrt(problem.prior.max_variance(problem.d))
     spectrum = _spectrum(problem, sd)
     direction = spectrum.top_vector
     one_mode = problem.prior.log_concave or spectrum.high < 1
-    scouts = None if one_mode else _Scouts(problem, direction, step, rng, effort)
+    scouts = None if one_mode else _Scouts(problem, direction, step, source, effort)
     if scouts:
         population, plan = scouts.first_population()
     else:
-        population, plan = Population(problem, starts.pushed(problem, direction, rng), rng, None), Plan()
+        population, plan = Population(problem, starts.pushed(problem, direction, source.rng), source, None), Plan()
     for _ in range(SETTLING):
         step(population, plan)
     budget = effort * max(MAX_UPDATES, WINDOW * CHAINS * MIN_SWEEPS * problem.p)
@@ -114,8 +113,8 @@ def _updates(problem: Problem, plan: Plan) -> float:
 class _Scouts:
     """Searches for modes, and keeps the sightings of them."""
 
-    def __init__(self, problem: Problem, direction: Array, step: Step, rng: Generator, effort: int) -> None:
-        self.problem, self.direction, self.step, self.rng, self.effort = problem, direction, step, rng, effort
+    def __init__(self, problem: Problem, direction: Array, step: Step, source: Source, effort: int) -> None:
+        self.problem, self.direction, self.step, self.source, self.effort = problem, direction, step, source, effort
         has_parts = len(problem.prior.components) > 1 and problem.p > 1
         self.neighbours = neighbours.find(problem, parts.stand_ins(problem.prior.table)) if has_parts else None
         self.sightings: list[Array] = []
@@ -143,8 +142,8 @@ class _Scouts:
         return self.effort * int(np.clip(SCOUTED_COORDINATES // self.problem.p, 1, MAX_SEARCHES))
 
     def _search(self) -> tuple[Population, Plan]:
-        start = starts.searched(self.problem, self.direction, self.neighbours, self.rng)
-        population = Population(self.problem, start, self.rng, self.neighbours)
+        start = starts.searched(self.problem, self.direction, self.neighbours, self.source)
+        population = Population(self.problem, start, self.source, self.neighbours)
         if attention.even(population) is None:
             return population, Plan()
         for _ in range(2):  # The first pass lets the pushed chains settle, and the second knows where they did.

@@ -1,11 +1,8 @@
-"""How kernels are compiled, cached and called."""
+"""How kernels are compiled and cached."""
 
 import hashlib
 import inspect
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -30,23 +27,3 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
 def inlined(function: Callable[..., Any]) -> Any:
     """A small kernel, whose code is copied into each caller."""
     return compiled(function, forceinline=True)
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Holds Ctrl-C back until the block ends. Every call of a kernel that takes a Generator needs this.
-
-    numba runs Python code to unpack a Generator, and crashes if a KeyboardInterrupt is raised there.
-    """
-    handler = signal.getsignal(signal.SIGINT)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    held = []
-    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if held:
-            handler(*held[0])

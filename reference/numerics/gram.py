@@ -54,8 +54,8 @@ class Dense:
 
     def times(self, rows: Array) -> Array:
         """Sigma times each row."""
-        if rows.size == len(self.d):
-            return dsymv(1.0, self.matrix.T, rows.ravel()).reshape(rows.shape)
+        if rows.ndim == 1:
+            return dsymv(1.0, self.matrix.T, rows)  # It reads only half of the matrix.
         return rows @ self.matrix
 
     def positive_with(self, ridge: float) -> bool:

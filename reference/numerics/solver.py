@@ -49,7 +49,7 @@ def solve(
     earlier, length, climbed = u, math.inf, None
     for iteration in range(1, max_iterations + 1):
         tilts, last_length = step(problem, u), length
-        residual, length = _residual(u.ravel(), tilts.mean.ravel(), tilts.variance.ravel(), problem.p)
+        residual, length = _residual(u, tilts.mean, tilts.variance)
         if not math.isfinite(length):
             break
         if residual <= tolerance:
@@ -64,7 +64,7 @@ def solve(
         else:
             # Chebyshev's momentum, for the rate just seen, halves the rate of the plain iteration on white noise.
             momentum = (length / last_length) ** 2
-            earlier, u = u, tilts.mean + momentum * (tilts.mean - earlier)
+            earlier, u = u, _extrapolated(tilts.mean, earlier, momentum)
     raise NotConverged(
         f"the residual of (2.7) is {residual:.2g} after {iteration} iterations, above the tolerance {tolerance:g}. "
         "Check that the gram is positive semidefinite; then raise max_iterations, or scale and centre the columns"
@@ -86,9 +86,15 @@ def _pattern(p: int) -> Array:
 
 
 @compiled
-def _residual(u: Array, image: Array, variance: Array, p: int) -> tuple[float, float]:
+def _extrapolated(image: Array, earlier: Array, momentum: float) -> Array:
+    return image + momentum * (image - earlier)
+
+
+@compiled
+def _residual(u: Array, image: Array, variance: Array) -> tuple[float, float]:
     """The largest relative residual of any response, and the length of image - u over all of them."""
-    residual = squares = 0.0
+    p, residual, squares = u.shape[-1], 0.0, 0.0
+    u, image, variance = u.ravel(), image.ravel(), variance.ravel()
     for first in range(0, len(u), p):
         gap = size = spread = 0.0
         for i in range(first, first + p):

@@ -14,7 +14,7 @@ from lowsnr.reference.numerics.inputs import Array, Seed, finite
 from lowsnr.reference.numerics.pieces import CENTRE, FITTED, HEIGHT, HIGH, LOW, PART, PRECISION
 from lowsnr.reference.numerics.tilt import NODES, Integrals
 
-SEARCHED_DIAGONALS = 64  # With more values of d than this, the largest variance is interpolated.
+KNOT_SPACING, MAX_KNOTS = 0.1, 128  # In log d. Interpolation then errs by far less than SEARCH_MARGIN.
 SEARCHED_FIELDS = np.geomspace(1e-2, 1e3, 1200)  # In sd of the field. The steps are 1%.
 SEARCH_MARGIN = 1.02  # For a peak that lies between two steps.
 
@@ -89,12 +89,11 @@ class Tabulated:
                 return np.minimum(1 / (d + self.table[0, PRECISION]), (high - low) ** 2 / 12)
         if math.isfinite(high - low):
             return np.full(d.shape, (high - low) ** 2 / 4)
-        values, index = np.unique(d, return_inverse=True)
-        if len(values) <= SEARCHED_DIAGONALS:
-            return self._searched_variance(values)[index].reshape(d.shape)
-        # The supremum is smooth in log d.
-        knots = np.quantile(values, np.linspace(0, 1, SEARCHED_DIAGONALS // 2), method="nearest")
-        knots = np.union1d(knots, np.geomspace(values[1], values[-1], SEARCHED_DIAGONALS // 2))
+        # The supremum is smooth in log d, so it is found at a few knots.
+        values = np.unique(d)
+        least = values[int(values[0] == 0 and len(values) > 1)]
+        count = min(2 + int(math.log(values[-1] / least) / KNOT_SPACING), MAX_KNOTS) if least else 0
+        knots = np.union1d(values[:1], np.geomspace(least, values[-1], count)) if count < len(values) > 1 else values
         return np.interp(d, knots, self._searched_variance(knots))
 
     def _searched_variance(self, d: Array) -> Array:

@@ -107,12 +107,18 @@ def _fill(table: Array, window: Array, short: Array, normal: Array, s: Array, z:
                     w[size, c] = s[SCALE, c] * s[WIDTH, c] * normal[1, j]
                 size += 1
         else:
-            size += _fill_window(table, k, window, short, s, z[size:], w[size:])
+            steep = _find_windows(table, k, s)
+            size = (
+                _fill_windows(table, k, window, s, z, w, size)
+                if steep
+                else _fill_windows(table, k, short, s, z, w, size)
+            )
     return size
 
 
 @inlined
-def _fill_window(table: Array, k: int, window: Array, short: Array, s: Array, z: Array, w: Array) -> int:
+def _find_windows(table: Array, k: int, s: Array) -> bool:
+    """Narrows LEFT and WIDTH to where piece k matters. Returns whether any lane needs the longer rule."""
     precision, steep = table[k, PRECISION], 0
     for c in range(LANES):
         slope = s[SLOPE, c]
@@ -120,9 +126,15 @@ def _fill_window(table: Array, k: int, window: Array, short: Array, s: Array, z:
         s[LEFT, c] = max(min(s[LEFT, c], 2 * DEPTH / abs(root + slope)), 0.0)
         s[WIDTH, c] = s[LEFT, c] + min(s[WIDTH, c], 2 * DEPTH / abs(root - slope))
         steep += s[WIDTH, c] * (abs(slope) + (s[D, c] + precision) * s[WIDTH, c]) > GENTLE
-    window = window if steep else short
-    for j in range(window.shape[1]):
-        node, weight = window[0, j], window[1, j]
+    return steep > 0
+
+
+@inlined
+def _fill_windows(table: Array, k: int, window: Array, s: Array, z: Array, w: Array, first: int) -> int:
+    """Writes piece k's nodes from row `first` on, and returns the next free row."""
+    precision = table[k, PRECISION]
+    for j in range(first, first + window.shape[1]):
+        node, weight = window[0, j - first], window[1, j - first]
         for c in range(LANES):
             t = s[WIDTH, c] * node - s[LEFT, c]
             z[j, c] = s[SHIFT, c] + t
@@ -130,7 +142,7 @@ def _fill_window(table: Array, k: int, window: Array, short: Array, s: Array, z:
         if table[k, REMAINDER] > 0:
             for c in range(LANES):
                 w[j, c] *= exp(min(remainder(table, k, (s[ORIGIN, c] - table[k, CENTRE]) + z[j, c]), 1.0))
-    return window.shape[1]
+    return first + window.shape[1]
 
 
 @inlined
@@ -211,8 +223,10 @@ def cumulants(table: Array, d: Array, theta: Array, order: int = 2, upper: Array
 
 def integrals(table: Array, d: Array, theta: Array) -> Integrals:
     """The first three rows of `cumulants`, by name."""
-    kappa = cumulants(table, d, theta)
-    return Integrals(theta, kappa[0], kappa[1], kappa[2])
+    out = np.empty((3, theta.size))
+    _moments(table, d, theta.ravel(), _NONE, *rules(2), out)
+    out = out if theta.ndim == 1 else out.reshape(3, *theta.shape)
+    return Integrals(theta, out[0], out[1], out[2])
 
 
 def on_atom(table: Array, nodes: int = NODES) -> Array:

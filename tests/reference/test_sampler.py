@@ -22,8 +22,9 @@ from lowsnr.reference import (
     sample,
 )
 from lowsnr.reference.mcmc import attention, conjugate, jumps, neighbours, parts, starts, warmup
-from lowsnr.reference.mcmc.population import CHAINS, Plan, Population
+from lowsnr.reference.mcmc.population import CHAINS, Plan, Population, Source
 from lowsnr.reference.numerics import truncated
+from lowsnr.reference.numerics.interrupts import Guard
 from lowsnr.reference.sampler import step
 
 
@@ -51,7 +52,7 @@ def test_single_site_sweeps_match_exact_moments(name):
 def population_for(problem):
     rng = np.random.default_rng(0)
     near = neighbours.find(problem, parts.stand_ins(problem.prior.table))
-    return Population(problem, starts.pushed(problem, designs.flat(problem.p), rng), rng, near)
+    return Population(problem, starts.pushed(problem, designs.flat(problem.p), rng), Source(rng, Guard(None)), near)
 
 
 def draws_under(population, plan, steps):
