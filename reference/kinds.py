@@ -8,11 +8,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lowsnr.reference.numerics import pieces, tilt
+from lowsnr.reference.numerics import pieces, scale_mixtures, tilt
 from lowsnr.reference.numerics.errors import limit_size
 from lowsnr.reference.numerics.inputs import Array, finite, number
 
 MAX_ATOMS = 100_000
+LEAST_DF = 1e-3  # At this df, half of a Student law lies beyond 1e300.
 
 
 class Gaussian(NamedTuple):
@@ -42,6 +43,11 @@ class Component:
     def pieces(self) -> Array:
         """Its rows of the kernels' table."""
         return tilt.normalised_pieces(self.gaussians())
+
+    @property
+    def largest_field(self) -> float:
+        """At d = 0, a tilt exists only for a smaller |theta| than this, and for theta = 0."""
+        return math.inf
 
     def parameters(self) -> dict[str, Any]:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -116,6 +122,71 @@ class Normal(Component):
 
 
 @dataclass(frozen=True)
+class HeavyTailed(Component):
+    """A centred law with tails heavier than a normal's. Each is a mixture of normals, at its `scale`."""
+
+    scale: float
+
+    def __post_init__(self) -> None:
+        self._store(scale=number("scale", self.scale, 0))
+
+    def _mixing(self) -> scale_mixtures.Normals:
+        raise NotImplementedError
+
+    def gaussians(self) -> list[Gaussian]:
+        pairs = zip(*(values.tolist() for values in self._mixing()), strict=True)
+        return [Gaussian(-math.inf, math.inf, 0.0, 1 / (variance * self.scale**2), share) for variance, share in pairs]
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, scale=abs(factor) * self.scale)
+
+    @property
+    def largest_field(self) -> float:
+        return 0.0
+
+    def __str__(self) -> str:
+        return f"{self.kind}({self.scale:g})"
+
+
+@dataclass(frozen=True)
+class Laplace(HeavyTailed):
+    kind = "laplace"
+
+    def _mixing(self) -> scale_mixtures.Normals:
+        return scale_mixtures.laplace()
+
+    def pieces(self) -> Array:
+        return pieces.two_exponentials(self.scale)
+
+    @property
+    def largest_field(self) -> float:
+        return 1 / self.scale
+
+
+@dataclass(frozen=True)
+class Student(HeavyTailed):
+    kind = "student"
+    df: float
+
+    def __post_init__(self) -> None:
+        self._store(scale=number("scale", self.scale, 0), df=number("df", self.df, LEAST_DF))
+
+    def _mixing(self) -> scale_mixtures.Normals:
+        return scale_mixtures.student(self.df)
+
+    def __str__(self) -> str:
+        return f"student({self.df:g}, {self.scale:g})"
+
+
+@dataclass(frozen=True)
+class Horseshoe(HeavyTailed):
+    kind = "horseshoe"
+
+    def _mixing(self) -> scale_mixtures.Normals:
+        return scale_mixtures.horseshoe()
+
+
+@dataclass(frozen=True)
 class Density(Component):
     """A bounded scipy law, fitted in pieces. It has no parameters, so it cannot go on the wire."""
 
@@ -134,7 +205,7 @@ class Density(Component):
         return f"density[{self.low:g}, {self.high:g}]"
 
 
-KINDS: dict[str, type[Component]] = {kind.kind: kind for kind in (Atom, Uniform, Normal)}
+KINDS: dict[str, type[Component]] = {kind.kind: kind for kind in (Atom, Uniform, Normal, Laplace, Student, Horseshoe)}
 
 
 def component(parameters: Mapping[str, Any]) -> Component:

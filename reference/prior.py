@@ -48,6 +48,20 @@ class Prior(Tabulated):
         return Prior((kinds.Normal(1.0, mean, sd, low, high),))
 
     @staticmethod
+    def laplace(scale: float = 1.0) -> "Prior":
+        """The density exp(-|z| / scale) / (2 scale)."""
+        return Prior((kinds.Laplace(1.0, scale),))
+
+    @staticmethod
+    def student(df: float, scale: float = 1.0) -> "Prior":
+        return Prior((kinds.Student(1.0, scale, df),))
+
+    @staticmethod
+    def horseshoe(scale: float = 1.0) -> "Prior":
+        """N(0, (scale local)^2), where local is half-Cauchy(0, 1)."""
+        return Prior((kinds.Horseshoe(1.0, scale),))
+
+    @staticmethod
     def discrete(points: ArrayLike, weights: ArrayLike | None = None) -> "Prior":
         """Atoms, equally weighted by default. One atom alone serves as a true law or in a mixture."""
         return Prior(kinds.normalised(kinds.atoms(points, weights)))
@@ -88,7 +102,8 @@ class Prior(Tabulated):
     def symmetric(self) -> bool:
         """Whether the law is symmetric about 0, as Theorem 3.4 asks. It is, if psi is even."""
         theta = np.geomspace(0.1, 30, 12) / (math.sqrt(self.variance) or 1.0)
-        return np.allclose(self.tilt(0, theta).log_normalizer, self.tilt(0, -theta).log_normalizer, 1e-9, 1e-9)
+        psi = self.tilt(self.taming, [theta, -theta]).log_normalizer
+        return np.allclose(psi[0], psi[1], 1e-9, 1e-9)
 
     def __repr__(self) -> str:
         shown = ", ".join(map(repr, self.components[:6]))

@@ -14,7 +14,7 @@ from lowsnr.reference.exact.law import ROUNDING, Law, Moments, Normals, merged
 from lowsnr.reference.numerics.errors import IMPROPER, NotConverged, limit_size
 from lowsnr.reference.numerics.gram import LowRank
 from lowsnr.reference.numerics.inputs import Array
-from lowsnr.reference.numerics.pieces import CENTRE, HIGH, LOW, PRECISION
+from lowsnr.reference.numerics.pieces import CENTRE, HEIGHT, HIGH, LOW, PRECISION
 from lowsnr.reference.problem import Problem
 
 MAX_NUMBERS = 2**25
@@ -44,7 +44,9 @@ def mixture(problem: Problem) -> Mixture:
     choices = np.arange(len(table) ** p)[:, None] // len(table) ** np.arange(p) % len(table)
     means = table[choices, CENTRE]
     slopes = problem.field - means @ gram
-    logs = np.log([part.weight for part in prior.components])[choices].sum(axis=1)
+    with np.errstate(divide="ignore"):
+        log_widths = np.where(table[:, PRECISION] > 0, np.log(2 * np.pi / table[:, PRECISION]) / 2, 0)
+    logs = (table[:, HEIGHT] + log_widths)[choices].sum(axis=1)
     logs += np.vecdot(means, problem.field + slopes) / 2
     covariances, condition = None, 1.0
     if not prior.discrete_only:

@@ -175,7 +175,7 @@ def _continuous_terms(
 ) -> tuple[Array, float]:
     """The terms of the Gil-Pelaez sum that matter, and the error from leaving out the others."""
     count, prior = 64, modulus.centre.prior
-    if len(prior.components) > 1:  # With several modes in each term, phi can revive after it has decayed.
+    if prior.parts > 1:  # With several modes in each term, phi can revive after it has decayed.
         size = np.median(np.abs(modulus.q[modulus.largest]) * math.sqrt(prior.variance))
         count = int(np.clip(2 * np.pi / (size * step), count, MAX_ESSEEN_TERMS))
     count, cost = MAX_ESSEEN_TERMS if smoothed else count, max((len(prior.table) - len(prior.atoms)) // 4, 1)

@@ -24,9 +24,10 @@ STEP = 0.8  # In standard deviations. On a Gaussian the rule's error is 2 exp(-2
 
 def applies(problem: Problem) -> bool:
     gram = problem.gram
-    return isinstance(gram, LowRank) and bool(
-        np.count_nonzero(gram.eigenvalues) <= MAX_RANK and gram.diagonal.min() >= 0
-    )
+    if not isinstance(gram, LowRank) or np.count_nonzero(gram.eigenvalues) > MAX_RANK:
+        return False
+    # The integrand is made of tilts by the diagonal, and heavy tails have none at 0.
+    return bool(gram.diagonal.min() > 0 if problem.prior.taming else gram.diagonal.min() >= 0)
 
 
 class _Integral:

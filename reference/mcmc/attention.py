@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lowsnr.reference.mcmc.blocks import Attention
+from lowsnr.reference.mcmc.parts import LOG_WEIGHT
 from lowsnr.reference.mcmc.population import Population
 from lowsnr.reference.numerics.inputs import Array
 
@@ -29,14 +30,14 @@ def learned(population: Population, activity: Array, unmixed: Array) -> Attentio
         return None
     idle = max(IDLE, (1 + activity[close].sum()) / close.sum())
     weights = close * (idle + ACTIVE * activity + UNMIXED * unmixed)
-    parts = population.problem.prior.components
-    offers = np.sqrt(np.bincount(population.parts().ravel(), minlength=len(parts)) / population.labels.size)
-    offers = (offers / offers.sum() + 1 / len(parts)) / 2
+    parts = population.problem.prior.parts
+    offers = np.sqrt(np.bincount(population.parts().ravel(), minlength=parts) / population.labels.size)
+    offers = (offers / offers.sum() + 1 / parts) / 2
     return Attention(weights, np.cumsum(weights), base_part(population), offers, np.cumsum(offers))
 
 
 def base_part(population: Population) -> int:
-    return int(np.argmax([part.weight for part in population.problem.prior.components]))
+    return int(population.stand_ins[:, LOG_WEIGHT].argmax())
 
 
 def blocks_a_sweep(attention: Attention | None) -> int:

@@ -16,9 +16,9 @@ from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.pieces import (
     CEILING,
     CENTRE,
-    FITTED,
     FLOOR,
     HIGH,
+    JOINED,
     LOW,
     PART,
     PRECISION,
@@ -34,7 +34,7 @@ def affordable(problem: Problem, sweeps: int) -> int:
     if problem.prior.discrete_only or problem.p > MAX_P:
         return 0
     cost = 3 + problem.p / 16
-    if len(problem.prior.components) > 1:  # Each chain then has its own lines.
+    if problem.prior.parts > 1:  # Each chain then has its own lines.
         cost += problem.p**2 / 400
     return int(sweeps / cost)
 
@@ -91,7 +91,7 @@ def sweep(
             curvature, slope, back, forth = pulls[i, i], gradient[i], -np.inf, np.inf
             for j in free[:size]:
                 v, k = lines[i, j], labels[j, c]
-                precision = 0.0 if table[k, FITTED] else table[k, PRECISION]
+                precision = 0.0 if table[k, JOINED] else table[k, PRECISION]
                 curvature += v * (pulls[i, j] + precision * v)
                 slope += v * (gradient[j] - precision * (state[j, c] - table[k, CENTRE]))
                 if v != 0:
@@ -102,7 +102,7 @@ def sweep(
             redraw(table, d, theta, state[i, c] + back, state[i, c] + forth, rng, scratch, value, label)
             step, gain = value[0] - state[i, c], 0.0
             for j in free[:size]:
-                if table[labels[j, c], FITTED]:
+                if table[labels[j, c], JOINED]:
                     gain += locate(table, labels[j, c], state[j, c] + step * lines[i, j])[1]
                     gain -= locate(table, labels[j, c], state[j, c])[1]
             if np.isfinite(step) and gain >= -rng.standard_exponential():
@@ -110,7 +110,7 @@ def sweep(
                 for j in free[:size]:
                     k = labels[j, c]
                     state[j, c] = min(max(state[j, c] + step * lines[i, j], table[k, FLOOR]), table[k, CEILING])
-                    if table[k, FITTED]:
+                    if table[k, JOINED]:
                         labels[j, c] = locate(table, k, state[j, c])[0]
                 for j in range(p):
                     gradient[j] -= step * pulls[i, j]

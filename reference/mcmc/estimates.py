@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowsnr.reference.mcmc import draws, warmup
+from lowsnr.reference.mcmc import draws, parts, warmup
 from lowsnr.reference.mcmc.population import CHAINS, Population
 from lowsnr.reference.mcmc.run import Run
 from lowsnr.reference.numerics import tilt
@@ -162,6 +162,7 @@ class _Averages:
     def __init__(self, run: Run) -> None:
         self.prior, self.d, self.steps = run.problem.prior, run.problem.d, 0
         self.origin = run.population.state.mean(axis=1, keepdims=True)  # Keeps a small variance from cancelling.
+        self.reach = _reach(run)
         self.first, self.second, self.at_zero = np.zeros((3, run.problem.p, CHAINS))
 
     def record(self, theta: Array) -> None:
@@ -175,7 +176,7 @@ class _Averages:
         self.steps += 1
 
     def keep(self, which: Array) -> None:
-        self.d, self.origin = self.d[which], self.origin[which]
+        self.d, self.origin, self.reach = self.d[which], self.origin[which], self.reach[which]
         self.first, self.second, self.at_zero = self.first[which], self.second[which], self.at_zero[which]
 
     def moments(self, unseen: float) -> Moments:
@@ -183,8 +184,7 @@ class _Averages:
         offset = first.mean(axis=1, keepdims=True)
         variances = second - 2 * offset * first + offset**2  # Each chain's, about the mean of all.
         sd = np.sqrt(np.maximum(variances.mean(axis=1), 0))
-        # An event too rare to be seen would move a coefficient by about the width of its tilt, at the least.
-        width = np.maximum(sd, 1 / np.sqrt(self.d + 1 / self.prior.variance))
+        width = np.maximum(sd, self.reach)
         return Moments(
             mean=(self.origin + offset)[:, 0],
             sd=sd,
@@ -193,6 +193,21 @@ class _Averages:
             sd_error=np.sqrt(sd**2 + np.maximum(_error(variances), unseen * width**2)) - sd,
             inclusion_error=np.maximum(_error(at_zero), unseen),
         )
+
+
+def _reach(run: Run) -> Array:
+    """How far an event too rare to be seen might move each coefficient.
+
+    That is the width of its tilt or, for a column that is close to others, enough to take over the largest effect.
+    """
+    problem, population = run.problem, run.population
+    widest = parts.widest_variance(problem.prior)
+    width = 1 / np.sqrt(problem.d + 1 / widest)
+    if population.neighbours is None:
+        return width
+    largest_effect = np.sqrt(np.max(problem.d[:, None] * (population.state - problem.prior.mean) ** 2))
+    takeover = np.minimum(largest_effect * width, SIGMAS * math.sqrt(widest))
+    return np.maximum(width, takeover * population.neighbours.close)
 
 
 def _error(by_chain: Array) -> Array:

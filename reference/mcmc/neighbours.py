@@ -33,10 +33,10 @@ class Neighbours(NamedTuple):
     """Whether the column is so close to another that single-site moves alone may not cross between their modes."""
 
 
-def find(problem: Problem, parts: Array) -> Neighbours | None:
+def find(problem: Problem) -> Neighbours | None:
     """None if the gram's low rank shows that no two columns are close."""
     p, gram, d = problem.p, problem.gram.compact, problem.d
-    scale = 1 / np.sqrt(d + 1 / widest_variance(parts, problem.prior.mean))
+    scale = 1 / np.sqrt(d + 1 / widest_variance(problem.prior))
     if isinstance(gram, LowRank) and np.max(gram.vectors**2 @ np.abs(gram.eigenvalues) * scale**2) < LEAST_AFFINITY:
         return None
     if p * p > MAX_NUMBERS:

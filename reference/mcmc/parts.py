@@ -7,7 +7,8 @@ import numpy as np
 
 from lowsnr.reference.numerics import tilt
 from lowsnr.reference.numerics.inputs import Array
-from lowsnr.reference.numerics.pieces import CEILING, FITTED, FLOOR, PART, PRECISION
+from lowsnr.reference.numerics.pieces import CEILING, FLOOR, HEIGHT, JOINED, PART, PRECISION
+from lowsnr.reference.prior import Prior
 
 # Columns. APPROXIMATE is 1 if the stand-in differs from its part, and PIECE is its first row in the prior's table.
 LOG_WEIGHT, MEAN, VARIANCE, LOWEST, HIGHEST, APPROXIMATE, PIECE = range(7)
@@ -18,14 +19,24 @@ def stand_ins(table: Array) -> Array:
     firsts = np.unique(table[:, PART], return_index=True)[1]
     low, high = table[firsts, FLOOR], table[firsts, CEILING]
     moments = [tilt.integrals(rows, np.zeros(1), np.zeros(1)) for rows in np.split(table, firsts[1:])]
-    own = np.where(table[firsts, FITTED], 0, table[firsts, PRECISION])
+    log_weight, mean, spread = np.array([[part.log_mass, part.mean, part.variance] for part in moments])[:, :, 0].T
+    joined, bounded = table[firsts, JOINED] > 0, np.isfinite(low) | np.isfinite(high)
     with np.errstate(divide="ignore"):
-        variance = 1 / (own + 12 / (high - low) ** 2)  # Bounds count as much as they do for a uniform law.
-    approximate = (low < high) & (np.isfinite(low) | np.isfinite(high))
-    log_weight, mean = (np.concatenate([getattr(part, name) for part in moments]) for name in ("log_mass", "mean"))
+        # Bounds narrow a stand-in as much as they do a uniform law.
+        variance = np.where(joined, spread, 1 / (table[firsts, PRECISION] + 12 / (high - low) ** 2))
+    approximate = joined | (bounded & (low < high))
     return np.column_stack([log_weight, mean, variance, low, high, approximate, firsts])
 
 
-def widest_variance(parts: Array, centre: float) -> float:
-    """The largest mean square distance of any part from a centre: the variance of a slab, under spike and slab."""
-    return float(np.max(parts[:, VARIANCE] + (parts[:, MEAN] - centre) ** 2))
+def widest_variance(prior: Prior) -> float:
+    """The largest mean square distance of any part from the prior's mean: that of the slab, under spike and slab."""
+    parts = stand_ins(prior.table)
+    widest = float(np.max(parts[:, VARIANCE] + (parts[:, MEAN] - prior.mean) ** 2))
+    return min(widest, 1 / prior.taming) if prior.taming else widest
+
+
+def boosted(table: Array, boosts: Array) -> Array:
+    """The table with each part's log weight raised."""
+    raised = table.copy()
+    raised[:, HEIGHT] += boosts[table[:, PART].astype(int)]
+    return raised

@@ -56,12 +56,12 @@ class Population:
         self.rng, self._call = source.rng, source.guard.call
         self.state, self.labels = start
         self.gram, self.field = problem.gram.compact, np.array(problem.field)
-        self.table, self.power = problem.prior.table, 1.0
+        self.table, self.power, self._boosts = problem.prior.table, 1.0, np.zeros(problem.prior.parts)
         self._slopes: Array | None = None
 
-    def temper(self, table: Array, power: float) -> None:
-        """Makes later moves aim at another prior with the same pieces, and at a power of the likelihood."""
-        self.table, self.power = table, power
+    def temper(self, power: float, boosts: Array) -> None:
+        """Makes later moves aim at a power of the likelihood, with each part's log weight raised by its boost."""
+        self.table, self.power, self._boosts = parts.boosted(self.problem.prior.table, boosts), power, boosts
         vars(self).pop("_target", None)
 
     def sweep(self, times: int) -> None:
@@ -126,6 +126,10 @@ class Population:
         # Since |Sigma_ij| <= sqrt(d_i d_j), this bounds the root mean square of a field's rounding, in its own sd.
         return SINGLE_EPSILON * math.sqrt(np.max(d @ self.state**2)) < MAX_ROUNDING
 
+    @cached_property
+    def stand_ins(self) -> Array:
+        return parts.stand_ins(self.problem.prior.table)
+
     @property
     def _matrix(self) -> Array:
         return self.gram.dense.matrix
@@ -142,4 +146,6 @@ class Population:
     @cached_property
     def _target(self) -> Target:
         assert self.neighbours
-        return Target(self.table, parts.stand_ins(self.table), self._matrix, self.neighbours.nearest, self.power)
+        stand_ins = self.stand_ins.copy()
+        stand_ins[:, parts.LOG_WEIGHT] += self._boosts
+        return Target(self.table, stand_ins, self._matrix, self.neighbours.nearest, self.power)

@@ -11,7 +11,6 @@ from lowsnr.reference.mcmc.neighbours import Neighbours
 from lowsnr.reference.mcmc.population import CHAINS, Population, Source
 from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.krylov import respond
-from lowsnr.reference.numerics.pieces import HEIGHT, PART
 from lowsnr.reference.problem import Problem
 
 PUSH = 8.0  # The field of the outermost start, over the prior's width: enough to reach either end of it.
@@ -23,9 +22,9 @@ RIDGE_STEPS = 100  # Of conjugate gradients. A start needs no more than the few 
 
 def pushed(problem: Problem, direction: Array, rng: Generator, chains: int = CHAINS) -> Draws:
     """Draws from the prior, pushed from far one way to far the other along a unit direction."""
-    width = np.ptp(problem.prior.rule(nodes=8)[0])
+    width = np.ptp(problem.prior.rule(problem.prior.taming, nodes=8)[0])
     theta = np.outer(direction * math.sqrt(problem.p), np.linspace(-PUSH, PUSH, chains) / width)
-    return independent(problem.prior.table, np.zeros(problem.p), theta, rng)
+    return independent(problem.prior.table, np.full(problem.p, problem.prior.taming), theta, rng)
 
 
 def searched(problem: Problem, direction: Array, neighbours: Neighbours | None, source: Source) -> Draws:
@@ -41,10 +40,10 @@ def searched(problem: Problem, direction: Array, neighbours: Neighbours | None, 
 def _forward(problem: Problem, neighbours: Neighbours | None, source: Source) -> Draws:
     """From the prior, as the likelihood is turned up. The strongest effects enter first, in any order of columns."""
     table, prior = problem.prior.table, problem.prior
-    start = independent(table, np.zeros(problem.p), np.zeros((problem.p, FORWARD)), source.rng)
+    start = independent(table, np.full(problem.p, prior.taming), np.zeros((problem.p, FORWARD)), source.rng)
     pull = problem.field - problem.gram.compact.times(np.full(problem.p, prior.mean))
     strongest = max(np.max(pull**2 / (problem.d + 1 / prior.variance)), problem.d.max() * prior.variance, 2)
-    rungs = [(table, power) for power in np.geomspace(1 / strongest, 1, RUNGS)]
+    rungs = [(power, np.zeros(prior.parts)) for power in np.geomspace(1 / strongest, 1, RUNGS)]
     return _annealed(Population(problem, start, source, neighbours), rungs)
 
 
@@ -53,27 +52,25 @@ def _backward(problem: Problem, neighbours: Neighbours | None, source: Source) -
 
     Effects that cancel are in the ridge fit, though no one of them would enter alone.
     """
-    table, stand_ins = problem.prior.table, parts.stand_ins(problem.prior.table)
-    log_weights = stand_ins[table[:, PART].astype(int), parts.LOG_WEIGHT]
-    rungs = []
-    for flattening in np.linspace(1, 0, RUNGS):
-        flattened = table.copy()
-        flattened[:, HEIGHT] -= flattening * log_weights
-        rungs.append((flattened, 1.0))
-    spread = parts.widest_variance(stand_ins, problem.prior.mean)
+    prior, spread = problem.prior, parts.widest_variance(problem.prior)
+    stand_ins = parts.stand_ins(prior.table)
+    # The far tail of a heavy-tailed prior stays rare.
+    boosts = np.where(stand_ins[:, parts.VARIANCE] <= spread, -stand_ins[:, parts.LOG_WEIGHT], 0)
     # Each chain shrinks toward its own draw of a wide normal prior, so the fits differ where the data say little.
     targets = problem.prior.mean + math.sqrt(spread) * source.rng.standard_normal((BACKWARD, problem.p))
     variance = 1 / (problem.d + 1 / spread)
     fits = variance * respond(problem.coupling, variance, problem.field + targets / spread, 1e-6, RIDGE_STEPS).solution
-    start = independent(rungs[0][0], np.array(problem.d), np.ascontiguousarray((problem.d * fits).T), source.rng)
-    return _annealed(Population(problem, start, source, neighbours), rungs)
+    even = parts.boosted(prior.table, boosts)
+    start = independent(even, np.array(problem.d), np.ascontiguousarray((problem.d * fits).T), source.rng)
+    population = Population(problem, start, source, neighbours)
+    return _annealed(population, [(1.0, share * boosts) for share in np.linspace(1, 0, RUNGS)])
 
 
-def _annealed(population: Population, rungs: list[tuple[Array, float]]) -> Draws:
+def _annealed(population: Population, rungs: list[tuple[float, Array]]) -> Draws:
     focus = attention.even(population)
     blocks = min(2 * int(np.count_nonzero(focus.weights)), MAX_BLOCKS) if focus else 0
-    for table, power in rungs:
-        population.temper(table, power)
+    for power, boosts in rungs:
+        population.temper(power, boosts)
         population.switch_blocks(blocks, focus)
         population.sweep(1)
     return Draws(population.state, population.labels)

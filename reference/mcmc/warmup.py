@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowsnr.reference.mcmc import attention, conjugate, jumps, neighbours, parts, starts
+from lowsnr.reference.mcmc import attention, conjugate, jumps, neighbours, starts
 from lowsnr.reference.mcmc.population import CHAINS, TEAMS, Plan, Population, Source
 from lowsnr.reference.numerics.errors import IMPROPER, NotConverged, limit_size
 from lowsnr.reference.numerics.inputs import Array
@@ -115,8 +115,8 @@ class _Scouts:
 
     def __init__(self, problem: Problem, direction: Array, step: Step, source: Source, effort: int) -> None:
         self.problem, self.direction, self.step, self.source, self.effort = problem, direction, step, source, effort
-        has_parts = len(problem.prior.components) > 1 and problem.p > 1
-        self.neighbours = neighbours.find(problem, parts.stand_ins(problem.prior.table)) if has_parts else None
+        has_parts = problem.prior.parts > 1 and problem.p > 1
+        self.neighbours = neighbours.find(problem) if has_parts else None
         self.sightings: list[Array] = []
 
     def first_population(self) -> tuple[Population, Plan]:
@@ -167,7 +167,7 @@ class _Scouts:
     def _jumps(self) -> tuple[jumps.Jumps | None, ...]:
         if self.neighbours is None or not self.sightings:
             return ()
-        kinds = len(self.problem.prior.components)
+        kinds = self.problem.prior.parts
         return tuple(
             jumps.learn(np.array(self.sightings[team::TEAMS]), kinds, self.neighbours) for team in range(TEAMS)
         )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
 from lowsnr.reference.numerics.inputs import Array
-from lowsnr.reference.numerics.pieces import CEILING, FITTED, FLOOR, LOW, TERMS, piece
+from lowsnr.reference.numerics.pieces import CEILING, FLOOR, JOINED, LOW, TERMS, piece
 
 MAX_PIECES = 20_000  # Each jump or singular end takes about 45, so this is far above real use.
 MAX_REMAINDER = 0.5  # Draws by rejection then accept at least exp(-1) of their proposals.
@@ -37,7 +37,7 @@ def fit(law: Any, low: float, high: float) -> Array:
                 halves += [[a, (a + b) / 2], [(a + b) / 2, b]]
         pending = np.array(halves)
     table = np.array(sorted(rows, key=lambda row: row[LOW]))
-    table[:, [FLOOR, CEILING, FITTED]] = low, high, 1
+    table[:, [FLOOR, CEILING, JOINED]] = low, high, 1
     return table
 
 

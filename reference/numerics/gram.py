@@ -63,7 +63,7 @@ class Dense:
         if self.semidefinite:
             return True
         shifted = self.matrix.copy()
-        np.fill_diagonal(shifted, self.d * (1 + ROUNDING * len(self.d)) + ridge)
+        np.fill_diagonal(shifted, self.d * (1 + ROUNDING * len(self.d)) + max(ridge, 1e-300))
         _, failed_at = dpotrf(shifted.T, lower=True, clean=False, overwrite_a=True)
         return failed_at == 0
 

@@ -4,10 +4,13 @@ A piece is an atom (LOW == HIGH, with log mass HEIGHT) or has, on [LOW, HIGH], t
 
     HEIGHT + SLOPE (z - CENTRE) - PRECISION (z - CENTRE)^2 / 2 + remainder(z).
 
-The remainder is a polynomial, of size at most REMAINDER. Only a law from scipy (FITTED) has one, and only
-such a law takes several rows. They share their PART of the mixture, and its range [FLOOR, CEILING].
+The remainder is a polynomial, of size at most REMAINDER. Only a law from scipy has one.
+
+A *part* of the prior is one piece, or else the JOINED pieces of a law from scipy or a Laplace law, which lie side by
+side. They share their number PART and their range [FLOOR, CEILING]. The sampler moves coefficients between parts.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +18,7 @@ import numpy as np
 from lowsnr.reference.numerics.compiler import inlined
 from lowsnr.reference.numerics.inputs import Array
 
-LOW, HIGH, HEIGHT, CENTRE, SLOPE, PRECISION, FLOOR, CEILING, PART, FITTED, REMAINDER, COEFFICIENTS = range(12)
+LOW, HIGH, HEIGHT, CENTRE, SLOPE, PRECISION, FLOOR, CEILING, PART, JOINED, REMAINDER, COEFFICIENTS = range(12)
 TERMS = 16  # Of the remainder. So many fit a smooth log density to rounding in a few dozen pieces.
 LANES = 32  # Kernels work on this many values at once, one in each lane, in loops that compile to vector instructions.
 
@@ -31,6 +34,14 @@ def piece(
     coefficients: Sequence[float] = (0.0,) * TERMS,
 ) -> Array:
     return np.array([low, high, height, centre, slope, precision, low, high, 0, 0, remainder_size, *coefficients])
+
+
+def two_exponentials(scale: float) -> Array:
+    """The Laplace law."""
+    height = -math.log(2 * scale)
+    rows = np.array([piece(-np.inf, 0, height, 0, 1 / scale), piece(0, np.inf, height, 0, -1 / scale)])
+    rows[:, [FLOOR, CEILING, JOINED]] = -np.inf, np.inf, 1
+    return rows
 
 
 def from_bytes(stored: bytes) -> Array:
@@ -85,4 +96,4 @@ def locate(table: Array, k: int, z: float) -> tuple[int, float]:
         k -= 1
     if not table[k, LOW] <= z <= table[k, HIGH]:
         return k, -np.inf
-    return k, log_height(table, k, z) + (remainder(table, k, z - table[k, CENTRE]) if table[k, FITTED] else 0.0)
+    return k, log_height(table, k, z) + (remainder(table, k, z - table[k, CENTRE]) if table[k, JOINED] else 0.0)

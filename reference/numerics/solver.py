@@ -49,7 +49,7 @@ def solve(
     earlier, length, climbed = u, math.inf, None
     for iteration in range(1, max_iterations + 1):
         tilts, last_length = step(problem, u), length
-        residual, length = _residual(u, tilts.mean, tilts.variance)
+        residual, length = _residual(u, tilts.mean, tilts.variance, problem.d)
         if not math.isfinite(length):
             break
         if residual <= tolerance:
@@ -91,7 +91,7 @@ def _extrapolated(image: Array, earlier: Array, momentum: float) -> Array:
 
 
 @compiled
-def _residual(u: Array, image: Array, variance: Array) -> tuple[float, float]:
+def _residual(u: Array, image: Array, variance: Array, d: Array) -> tuple[float, float]:
     """The largest relative residual of any response, and the length of image - u over all of them."""
     p, residual, squares = u.shape[-1], 0.0, 0.0
     u, image, variance = u.ravel(), image.ravel(), variance.ravel()
@@ -101,7 +101,7 @@ def _residual(u: Array, image: Array, variance: Array) -> tuple[float, float]:
             squares += (image[i] - u[i]) ** 2
             gap = max(gap, abs(image[i] - u[i]))
             size = max(size, abs(u[i]))
-            spread = max(spread, variance[i])
+            spread = max(spread, variance[i] if d[i - first] else 0.0)  # Without data, an sd may be unbounded.
         residual = max(residual, gap / (size + math.sqrt(spread) + 1e-300))
     return residual if math.isfinite(squares) else np.inf, math.sqrt(squares)
 

@@ -60,7 +60,7 @@ def require_proper(gram: Gram, table: Array) -> None:
     unbounded = np.isinf(table[:, [LOW, HIGH]]).any(axis=1)
     if unbounded.any() and not gram.positive_with(ridge := table[unbounded, PRECISION].min()):
         raise ValueError(
-            f"there is no posterior: gram has an eigenvalue at or below {-ridge:.3g}, minus the precision of the "
-            "prior's widest normal part, so it would be improper. X'X is never indefinite, but a banded, rounded "
+            f"there is no posterior: gram has an eigenvalue at or below {-ridge:.3g}, which the prior's tails "
+            "cannot make up for, so it would be improper. X'X is never indefinite, but a banded, rounded "
             "or pairwise estimate of it can be: clip its eigenvalues at 0, or add a ridge"
         )

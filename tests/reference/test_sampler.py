@@ -21,7 +21,7 @@ from lowsnr.reference import (
     projection,
     sample,
 )
-from lowsnr.reference.mcmc import attention, conjugate, jumps, neighbours, parts, starts, warmup
+from lowsnr.reference.mcmc import attention, conjugate, jumps, neighbours, starts, warmup
 from lowsnr.reference.mcmc.population import CHAINS, Plan, Population, Source
 from lowsnr.reference.numerics import truncated
 from lowsnr.reference.numerics.interrupts import Guard
@@ -51,7 +51,7 @@ def test_single_site_sweeps_match_exact_moments(name):
 
 def population_for(problem):
     rng = np.random.default_rng(0)
-    near = neighbours.find(problem, parts.stand_ins(problem.prior.table))
+    near = neighbours.find(problem)
     return Population(problem, starts.pushed(problem, designs.flat(problem.p), rng), Source(rng, Guard(None)), near)
 
 
