@@ -28,6 +28,6 @@ def run(args: argparse.Namespace) -> int:
         if target:
             try:
                 write(document, target)
-            except stored.MALFORMED as error:
+            except page.UNRENDERABLE as error:
                 raise UsageError(f"{source} is not as lowsnr stores results ({error!r})") from None
     return OK

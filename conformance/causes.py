@@ -1,81 +1,88 @@
-"""Likely causes, read from the pattern of a wrong answer. They explain a verdict and never decide one."""
+"""Likely causes of a wrong solution. One is offered only if it reproduces the answer, and none decides a verdict."""
 
-import functools
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from lowsnr.conformance import oracle, priors
 from lowsnr.conformance.cases import Case
-from lowsnr.conformance.scores import FIRST_DRAW, Call, exact
-from lowsnr.harness.sequential import Estimate, Finding
-from lowsnr.reference import Prior
+from lowsnr.conformance.conditional import R_ROUNDING
+from lowsnr.conformance.priors import reweighted
+from lowsnr.harness.tilts import tilt
+
+EXPLAINED = 0.01  # A cause must leave less than this share of the residual.
+SINGLE_ROUNDING = 8 * float(np.finfo(np.float32).eps)  # What a few operations in single precision lose.
+RUNAWAY = 1e3  # An answer this many times the solution has diverged.
+LOG_FACTORS = (-5, 5)  # The range in which the log of a wrong factor is looked for.
+
+Mistake = Callable[[Case, np.ndarray], np.ndarray]
+"""The right side of (2.7) at u, as an implementation with that mistake would compute it."""
 
 
-def of_solution(case: Case, u: np.ndarray) -> str:
-    """Looks for a change of one input that would make u the solution of (2.7)."""
-    prior, d, c, pull = case.prior, case.d, case.field, case.coupling @ u
+def of_iteration(case: Case, u: np.ndarray) -> str:
+    """Looks for rounding, or for the way in which the parallel iteration fails."""
+    tilted = case.tilts_at(u)
+    residual, size = tilted.mean - u, max(1, np.abs(case.solution.mean).max())
+    magnified = 1 + np.abs(tilted.variance[:, None] * case.coupling).sum(axis=1)  # From an error to a residual.
+    if np.array_equal(u, u.astype(np.float32)) and np.all(np.abs(residual) <= SINGLE_ROUNDING * size * magnified):
+        return "it works in single precision, and is right to that precision; declare a tolerance"
+    if np.array_equal(u, u.round(4)) and np.abs(u - case.solution.mean).max() <= R_ROUNDING / 2:
+        return "it is the right answer rounded to four decimals, as jsonlite writes it unless given `digits`"
+    returns = np.abs(case.tilts_at(tilted.mean).mean - u).max() < EXPLAINED**2 * np.abs(residual).max()
+    before, after = (x / np.abs(x).max() for x in (u, tilted.mean))
+    flips = np.abs(u).max() > RUNAWAY * size and np.abs(before + after).max() < EXPLAINED
+    if returns or flips:
+        return "updating all coordinates at once oscillates here; update them in turn, or claim only 'high temperature'"
+    return ""
 
-    def misfit(prior: Prior, d: np.ndarray, theta: np.ndarray) -> float:
-        return float(np.sum((oracle.tilt(prior, d, theta).mean - u) ** 2))
 
-    enough = 1e-4 * misfit(prior, d, c + pull)
-    mistakes = {
-        "the coupling is ignored, or it stopped after one step": (d, c),
-        "the coupling has the wrong sign": (d, c - pull),
-        "sigma2 is ignored": (d * case.sigma2, (c + pull) * case.sigma2),
-        "a coordinate's own term is left in its field": (d, c + pull - d * u),
-    }
-    for text, inputs in mistakes.items():
-        if misfit(prior, *inputs) < enough:
+def _scaled(case: Case, u: np.ndarray, d: float = 1, field: float = 1, coupling: float = 1) -> np.ndarray:
+    return tilt(case.prior, d * case.d, field * case.field + coupling * case.coupling @ u).mean
+
+
+def _with_odds(index: int, factor: float, case: Case, u: np.ndarray) -> np.ndarray:
+    return tilt(reweighted(case.prior, index, factor), case.d, case.field + case.coupling @ u).mean
+
+
+_MISTAKES: dict[str, Mistake] = {
+    "the coupling is ignored, or it stopped after one step": partial(_scaled, coupling=0),
+    "the coupling has the wrong sign": partial(_scaled, coupling=-1),
+    "sigma2 is ignored": lambda case, u: _scaled(case, u, case.sigma2, case.sigma2, case.sigma2),
+    "a coordinate's own term is left in its field": lambda case, u: (
+        tilt(case.prior, case.d, case.field - case.gram @ u).mean
+    ),
+}
+_FACTORS: dict[str, Callable[[float, Case, np.ndarray], np.ndarray]] = {
+    "sigma2": lambda k, case, u: _scaled(case, u, 1 / k, 1 / k, 1 / k),
+    "the couplings": lambda k, case, u: _scaled(case, u, coupling=k),
+    "the fields X'y": lambda k, case, u: _scaled(case, u, field=k),
+    "the diagonal of the gram": lambda k, case, u: _scaled(case, u, d=k),
+}
+
+
+def of_inputs(answers: Sequence[tuple[Case, np.ndarray]]) -> str:
+    """Looks for one change of one input under which every answer solves (2.7). The last answer sets its size."""
+
+    def left(mistake: Mistake, case: Case, u: np.ndarray) -> float:
+        return float(np.linalg.norm(mistake(case, u) - u))
+
+    def explains(mistake: Mistake) -> bool:
+        return all(left(mistake, case, u) < EXPLAINED * left(_scaled, case, u) for case, u in answers)
+
+    for text, mistake in _MISTAKES.items():
+        if explains(mistake):
             return text
-    changes: dict[str, Callable[[float], float]] = {
-        "sigma2": lambda k: misfit(prior, d / k, (c + pull) / k),
-        "the couplings": lambda k: misfit(prior, d, c + k * pull),
-        "the fields X'y": lambda k: misfit(prior, d, k * c + pull),
-        "the diagonal of the gram": lambda k: misfit(prior, k * d, c + pull),
-    }
-    for index in range(len(prior.components) if len(prior.components) > 1 else 0):
-        name = f"the prior odds of {priors.describe_part(prior.components[index])}"
-        changes[name] = functools.partial(lambda i, k: misfit(priors.reweighted(prior, i, k), d, c + pull), index)
-    for name, change in changes.items():
-        best = minimize_scalar(lambda x, f=change: f(np.exp(x)), bounds=(-5, 5), options={"xatol": 1e-9})
-        if best.fun < enough:
+    factors = dict(_FACTORS)
+    parts = answers[0][0].prior.components
+    if len(parts) > 1:
+        factors |= {f"the prior odds of {part}": partial(_with_odds, index) for index, part in enumerate(parts)}
+    for name, changed in factors.items():
+        best = minimize_scalar(
+            lambda x, changed=changed: left(partial(changed, np.exp(x)), *answers[-1]) ** 2,
+            bounds=LOG_FACTORS,
+            options={"xatol": 1e-9},
+        )
+        if explains(partial(changed, np.exp(best.x))):
             return f"the answer is right for {name} multiplied by {np.exp(best.x):.6g} = exp({best.x:.3g})"
-    close = np.abs(u - case.solution.mean).max() < 1e-3 * max(1, np.abs(u).max())
-    return "it stops early or works in single precision; if so, declare a tolerance" if close else ""
-
-
-def of_draws(calls: Sequence[Call], screened: Sequence[Estimate], found: Finding) -> str:
-    case, draws = calls[0].case, np.concatenate([call.draws for call in calls])
-    if found.label.startswith(FIRST_DRAW):
-        return "too little warm-up"
-    if np.allclose(draws.mean(axis=0), case.prior.mean, 0, 0.05 * case.prior.variance**0.5) and np.allclose(
-        draws.var(axis=0), case.prior.variance, 0.08
-    ):
-        return "the mean and variance match the prior's, as if the data were ignored"
-    if case.p > 1 and (known := exact(case)):
-        observed, naive = (draws @ known.directions.T).var(axis=0), known.directions**2 @ case.solution.variance
-        if np.all(np.abs(observed - naive) < 0.25 * np.abs(known.variance - naive)):
-            return "the variance matches the mean-field posterior's"
-    sigmas = [float(np.abs(seen.mean / seen.error).max()) for seen in screened]
-    texts = [
-        f"the {score.parameter} {_too(float(mean) / score.slope)}"
-        for (score, mean, _), z in zip(screened, sigmas, strict=True)
-        if score.slope and score.autocorrelated and z > 0.75 * max(sigmas)
-    ]
-    return f"the draws fit a model with {', or '.join(texts)}" if texts else ""
-
-
-def _too(error: float) -> str:
-    size = f"about {100 * abs(error):.2g}%" if abs(error) < 0.3 else "far"
-    return f"{size} too {'large' if error > 0 else 'small'}"
-
-
-def of_outliers(call: Call, impossible: np.ndarray) -> str:
-    if not impossible[len(impossible) // 4 :].any() and impossible[0].any():
-        return "too little warm-up"
-    if np.isinf(call.placed.surprise).any():
-        return "draws lie outside the prior's support"
-    return "a stale cache" if "again with" in call.case.name else ""
+    return ""

@@ -1,10 +1,8 @@
 """The priors of each family. Atoms and bounds are multiples of 1/16, so any number format holds them exactly."""
 
-import math
-from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
-from lowsnr.harness.contract import Message
 from lowsnr.reference import Prior
 
 _ZERO = Prior.discrete([0])
@@ -18,11 +16,12 @@ class Family(NamedTuple):
     lopsided: Prior
     """With unequal weights, or away from 0."""
     faint: Prior
-    """With a part of tiny weight, or a tiny scale. Samplers are spared it, since few proposals would find it."""
+    """With a part of tiny weight, or a tiny scale. Only the extreme checks of deterministic methods use it."""
 
 
-def _slabs(spike: float, *slabs: tuple[float, float]) -> Prior:
-    return Prior.mixture([(spike, _ZERO), *((weight, Prior.normal(0, sd)) for weight, sd in slabs)])
+def slabs(spike: float, *normals: tuple[float, float]) -> Prior:
+    """An atom at 0 with the weight `spike`, and a normal for each (weight, sd)."""
+    return Prior.mixture([(spike, _ZERO), *((weight, Prior.normal(0, sd)) for weight, sd in normals)])
 
 
 PRIORS = {
@@ -36,16 +35,16 @@ PRIORS = {
         Prior.discrete([-1, 0, 0.5, 1.5], [1e-12, 0.6, 0.4, 1e-30]),
     ),
     "spike-normal": Family(
-        _slabs(0.5, (0.5, 0.75)),
-        _slabs(0.3, (0.7, 1.5)),
-        _slabs(0.85, (0.15, 0.625)),
-        _slabs(1 - 2**-13, (2**-13, 2)),
+        slabs(0.5, (0.5, 0.75)),
+        slabs(0.3, (0.7, 1.5)),
+        slabs(0.85, (0.15, 0.625)),
+        slabs(1 - 2**-13, (2**-13, 2)),
     ),
     "normal-mixture": Family(
-        _slabs(0.4, (0.35, 0.5), (0.25, 1)),
-        _slabs(0.2, (0.3, 1.75), (0.1, 0.25), (0.4, 1)),
-        _slabs(0.7, (0.25, 0.375), (0.05, 1)),
-        _slabs(0.5, (0.5, 0.1), (1e-12, 3)),
+        slabs(0.4, (0.35, 0.5), (0.25, 1)),
+        slabs(0.2, (0.3, 1.75), (0.1, 0.25), (0.4, 1)),
+        slabs(0.7, (0.25, 0.375), (0.05, 1)),
+        slabs(0.5, (0.5, 0.1), (1e-12, 3)),
     ),
     "mixture": Family(
         Prior.mixture([(0.25, _ZERO), (0.35, Prior.uniform()), (0.4, Prior.normal(0, 0.5, -1, 1))]),
@@ -58,33 +57,8 @@ PRIORS = {
 }
 
 
-def sent(prior: Prior) -> list[Message]:
-    """The prior as the protocol writes it."""
-    return [
-        {"kind": part.kind} | {name: float(x) if math.isfinite(x) else None for name, x in asdict(part).items()}
-        for part in prior.components
-    ]
-
-
 def describe(prior: Prior) -> str:
-    return " + ".join(f"{part.weight:.4g} {describe_part(part)}".removeprefix("1 ") for part in prior.components)
-
-
-def describe_part(part: Any) -> str:
-    if part.kind == "atom":
-        return f"atom({part.at:g})"
-    ends = f"[{part.low:g}, {part.high:g}]" * (part.low > -math.inf or part.high < math.inf)
-    return f"Uniform{ends}" if part.kind == "uniform" else f"N({part.mean:g}, {part.sd:g}^2){ends}"
-
-
-def halved(prior: Prior) -> Prior:
-    """The law of half a coefficient."""
-    return Prior(
-        tuple(
-            replace(part, **{name: value / 2 for name, value in asdict(part).items() if name != "weight"})
-            for part in prior.components
-        )
-    )
+    return " + ".join(f"{part.weight:.4g} {part}".removeprefix("1 ") for part in prior.components)
 
 
 def reweighted(prior: Prior, index: int, factor: float) -> Prior:

@@ -1,7 +1,8 @@
 """Statistics of a sampler's draws that have mean 0 under the posterior, at any p and under any prior.
 
 Most rest on one identity. If f(beta_i) has its mean under the full conditional taken off, then its product with
-any function of the other coordinates has mean 0. At p <= 2 and at low rank, exact moments are compared as well.
+any function of the other coordinates has mean 0. Where they are known, exact moments and the masses of modes are
+compared as well.
 """
 
 import functools
@@ -13,14 +14,22 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import eval_hermitenorm, ndtri
 
-from lowsnr.conformance.cases import MEDIUM, Case, information
+from lowsnr.conformance.cases import Case, information
 from lowsnr.conformance.conditional import Placed, place
+from lowsnr.conformance.shapes import MEDIUM_AT_LEAST, MEDIUM_AT_MOST
+from lowsnr.harness import tilts
 from lowsnr.harness.sequential import Score
 from lowsnr.reference import moments, projection
 
-BATCHES = 8
+BATCHES = 8  # Of each call. Two calls then give 15 degrees of freedom for the screen's standard errors.
+IMPOSSIBLE = 45.0  # A draw's surprise. exp(-45) = 3e-20 a number, and a run sees fewer than 1e10.
+MEAN_IN_SD = "mean, in sd,"
+LEAST_VARIANCE = 1e-6  # As a share of 1 / (d + 1 / prior variance). It gives a coordinate on an atom a unit.
+FARTHEST = 4.0  # Positions are clipped at this many sd, which keeps the tails of their products light.
+MEAN_SIZE = 0.8  # E|Z| for a standard normal. Centring only lowers the variance of a product.
 FIRST_DRAW = "in the first draw of each call, "
 
+# Bins of the quantile, finer towards the tails.
 _LOWER = np.array([0, 1e-5, 1e-4, 1e-3, 0.004, 0.015, 0.04, 0.08, 0.14, 0.22, 0.31, 0.4])
 _EDGES = np.r_[_LOWER, 0.5, 1 - _LOWER[::-1]]
 _WIDTHS = np.diff(_EDGES)
@@ -51,7 +60,8 @@ class Exact(NamedTuple):
 @functools.lru_cache(maxsize=1)
 def exact(case: Case) -> Exact | None:
     q = case.directions
-    if case.p <= 2:
+    parts = tilts.pieces(case.prior)
+    if case.p <= 2 or (len(parts) == 1 and parts[0].is_untruncated and case.p <= MEDIUM_AT_MOST):
         mean, covariance, _ = moments(case.exact)
         return Exact(q, q @ mean, np.vecdot(q @ covariance, q))
     if case.low_rank:
@@ -69,16 +79,27 @@ class Call:
         theta = case.field + self.pull
         self.placed: Placed = place(case.prior, case.d, theta, draws, rng)
         _, self.mean, self.variance = case.prior.cumulants(case.d, theta, 2)
-        self.residual = draws - self.mean
+        for at, (hit, _) in self.placed.atoms.items():
+            self.draws = np.where(hit, at, self.draws)
+        self.residual = self.draws - self.mean
         # The mean-field posterior only sets units, so no statistic's mean depends on it.
-        self.unit = np.sqrt(case.solution.variance + 1e-6 * case.prior.variance)
+        self.unit = np.sqrt(case.solution.variance + LEAST_VARIANCE / (case.d + 1 / case.prior.variance))
         self.position = (draws - case.solution.mean) / self.unit
 
-    def scores(self) -> list[Score]:
+    @property
+    def above_cut(self) -> np.ndarray:
+        """For each draw, 1 if it lies in the mode whose mass is known, and otherwise 0."""
+        assert self.case.modes
+        return (self.draws @ self.case.modes.q > self.case.modes.cut).astype(float)
+
+    def scores(self, against_exact: bool = True) -> list[Score]:
         bins = np.searchsorted(_EDGES[1:-1], self.placed.quantile)
+        if modes := self.case.modes:  # The other statistics take their units from one mode, which misleads in another.
+            mass = _averaged("the mass of one mode", self.above_cut - modes.share, modes.share * (1 - modes.share))
+            return [*self._coordinates(bins), replace(mass, expected=modes.share)]
         spread = _SHAPES["spread"][bins]
-        groups = self._parameters(spread), self._coordinates(bins), self._dependence(spread), self._exact()
-        return [score for group in groups for score in group]
+        scores = [*self._parameters(spread), *self._coordinates(bins), *self._dependence(spread)]
+        return [*scores, *self._exact()] if against_exact else scores
 
     def _parameters(self, spread: np.ndarray) -> Iterator[Score]:
         """The pseudo-likelihood's scores for a relative error in each input, which pool all coordinates."""
@@ -104,7 +125,7 @@ class Call:
 
     def _first_draw(self, score: Score, values: np.ndarray) -> Iterator[Score]:
         """Too little warm-up shows in one draw alone, if it has enough coordinates to pool."""
-        if self.case.p >= MEDIUM:
+        if self.case.p >= MEDIUM_AT_LEAST:
             label, variance = FIRST_DRAW + score.label, score.variance * len(values)
             yield replace(score, label=label, batches=values[:1], variance=variance, autocorrelated=False)
 
@@ -118,7 +139,7 @@ class Call:
     def _coordinates(self, bins: np.ndarray) -> Iterator[Score]:
         (n, p), size = bins.shape, len(_WIDTHS)
         variance = np.maximum(self.variance.mean(axis=0) / self.unit**2, 1e-3)
-        yield from self._both("mean, in sd,", batched(self.residual).mean(axis=1) / self.unit, variance)
+        yield from self._both(MEAN_IN_SD, batched(self.residual).mean(axis=1) / self.unit, variance)
         for at, (hit, chance) in self.placed.atoms.items():
             variance = np.maximum((chance * (1 - chance)).mean(axis=0), 1e-9)
             yield from self._both(f"excess mass at {at:g}", batched(hit - chance).mean(axis=1), variance)
@@ -135,9 +156,9 @@ class Call:
             yield Score(label, pooled @ beyond - 2 * level, 2 * level / (n * p), 2 * level)
 
     def _dependence(self, spread: np.ndarray) -> Iterator[Score]:
-        residual, position = self.residual / self.unit, np.clip(self.position, -4, 4)
+        residual, position = self.residual / self.unit, np.clip(self.position, -FARTHEST, FARTHEST)
         yield from self._pairs("covariance", residual, position)
-        yield from self._pairs("dependence in size", spread, np.abs(position) - 0.8)
+        yield from self._pairs("dependence in size", spread, np.abs(position) - MEAN_SIZE)
         if self.case.p > 2:
             triples = residual[:, :-2] * position[:, 1:-1] * position[:, 2:]
             yield _averaged("the excess product of three coordinates from number {} on", triples, 1)
@@ -158,7 +179,7 @@ class Call:
         products[:, np.arange(p), np.arange(p)] = 0
         squares = (np.maximum(np.einsum("ij,ij->j", x, x) / n, 0.3) for x in (centred, other))
         variance = np.outer(*squares) / n
-        if p <= MEDIUM:
+        if p <= MEDIUM_AT_MOST:
             yield Score(f"the excess {name} of coordinates {{}} and {{}}", products.astype(float), variance)
         # In rows of p + 1, with one row of zeros to spare, column k holds the pairs whose indices differ by k.
         padded = np.concatenate([products.reshape(BATCHES, -1), np.zeros((BATCHES, p), np.float32)], axis=1)

@@ -4,16 +4,23 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 from lowsnr.conformance import oracle
-from lowsnr.conformance.cases import largest_variance
-from lowsnr.conformance.common import allowance, checks, each, record_accuracy, refute
-from lowsnr.conformance.priors import PRIORS, describe, halved, sent
+from lowsnr.conformance.checks import checks
+from lowsnr.conformance.evidence import allowance, calling_on, record_accuracy, refute
+from lowsnr.conformance.priors import PRIORS, describe
+from lowsnr.conformance.problems import NOT_ISING, Recipe, Setup
+from lowsnr.conformance.search import Space, search
+from lowsnr.conformance.weak import largest_variance
 from lowsnr.harness.claims import current
-from lowsnr.harness.subject import Subject
+from lowsnr.harness.contract import Message
+from lowsnr.harness.implementation import Implementation
 from lowsnr.reference import Prior
 
 NAMES = ("upsilon", "varsigma2", "tau2")
+D0 = (0.1, 1.6)  # The range of low SNR that the paper's figures cover, and a little more.
+STRONGEST = 0.9  # The high-temperature regime's limit.
 
 
 class Model(NamedTuple):
@@ -22,38 +29,91 @@ class Model(NamedTuple):
     d0: float
     eigenvalue: float
 
+    @property
+    def sent(self) -> Message:
+        return self._asdict() | {"prior": self.prior.parameters(), "truth": self.truth.parameters()}
+
     def __str__(self) -> str:
         laws = f"prior {describe(self.prior)}, truth {describe(self.truth)}"
         return f"d0 = {self.d0:.9g}, eigenvalue = {self.eigenvalue:.9g}, {laws}"
 
 
-@checks("limits")
-def test_constants(subject, family):
+def _model(prior: Prior, truth: Prior, d0: float, share: float) -> Model:
+    """The eigenvalue is a share, from -1 to 1, of the largest that a real design at high temperature can have."""
+    limit = min(STRONGEST, d0 if share > 0 else 1, STRONGEST / largest_variance(prior, np.array([d0])))
+    return Model(prior, truth, d0, share * limit)
+
+
+def _compare(implementation: Implementation, prior: Prior, truth: Prior, signs: tuple[int, ...]) -> None:
+    rng = current().rng(truth)
+    for sign in signs:
+        d0 = float(np.exp(rng.uniform(*np.log(D0))))
+        _judge(implementation, _model(prior, truth, d0, sign * rng.uniform(0.5, 1)))
+
+
+class Laws(NamedTuple):
+    prior: Prior
+    truths: dict[str, Prior]
+    """By family."""
+
+    def __str__(self) -> str:
+        return f"prior {describe(self.prior)}"
+
+
+def _other_truths(s: Setup) -> Laws:
+    return Laws(s.priors.symmetric, {family: PRIORS[family].symmetric for family in PRIORS if family != s.family})
+
+
+@checks(
+    "limits",
+    Recipe("right-prior", lambda s: Laws(s.priors.symmetric, {s.family: s.priors.symmetric})),
+    Recipe(
+        "wide-prior", lambda s: Laws(s.priors.symmetric, {s.family: s.priors.symmetric.scaled(0.5)}), families=NOT_ISING
+    ),
+    Recipe("other-families", _other_truths),
+)
+def test_constants(implementation, laws):
     """The constants are those of Theorems 3.4 and 4.1, for a right or wrong prior and eigenvalues of each sign."""
-    prior, rng = PRIORS[family].symmetric, current().rng()
-    others = [PRIORS[other].symmetric for other in subject.families if other != family]
-    models = []
-    for truth in [prior, *[halved(prior)] * (family != "ising"), *others]:
-        for sign in (0, 1, -1, 1) if truth is prior else (1, -1):
-            d0 = float(np.exp(rng.uniform(np.log(0.1), np.log(1.6))))
-            limit = min(0.9, d0 if sign > 0 else 1, 0.9 / largest_variance(prior, np.array([d0])))
-            models.append(Model(prior, truth, d0, sign * limit * rng.uniform(0.5, 1)))
-    each(subject, models, partial(_judge, subject))
+    truths = [truth for family, truth in laws.truths.items() if family in implementation.families]
+    if not truths:
+        pytest.skip("it takes no other family as the true law")
+    for truth in truths:
+        _compare(implementation, laws.prior, truth, (0, 1, -1, 1) if truth == laws.prior else (1, -1))
 
 
-def _judge(subject: Subject, model: Model) -> None:
+def _space(s: Setup) -> Space:
+    def build(rng, scale, true_scale, d0, share):
+        return _model(s.priors.symmetric.scaled(scale), s.priors.symmetric.scaled(true_scale), d0, share)
+
+    scales = [1] if s.family == "ising" else [1, 0.5, 0.75]
+    choices = {"scale": scales, "true_scale": scales, "d0": [1.0, 0.5, 1.5, 0.25, 0.1], "share": [0, 0.5, -0.5, 1, -1]}
+    return Space(choices, build)
+
+
+@checks("limits", Recipe("", _space))
+def test_drawn_problems(implementation, space):
+    """The constants are right for scales, d0 and eigenvalues that Hypothesis draws."""
+    search(space, partial(_judge, implementation))
+
+
+def _judge(implementation: Implementation, model: Model) -> None:
     prior, truth, d0, eigenvalue = model
-    observed = subject.ask("limits", (3,), prior=sent(prior), truth=sent(truth), d0=d0, eigenvalue=eigenvalue)
-    expected = oracle.limits(*model)
-    wrong = np.abs(observed - expected) > allowance(subject, expected)
+    with calling_on(model):
+        found = implementation.limits(*model)
+    observed, expected = np.array([getattr(found, name) for name in NAMES]), oracle.limits(*model)
+    wrong = np.abs(observed - expected) > allowance(implementation, expected)
     if wrong.any():
-        k = wrong.argmax()
         patterns = {
             "the eigenvalue is ignored": oracle.limits(prior, truth, d0, 0),
             "the eigenvalue has the wrong sign": oracle.limits(prior, truth, d0, -eigenvalue),
             "the prior is taken for the true law": oracle.limits(prior, prior, d0, eigenvalue),
             "the prior and the true law are swapped": oracle.limits(truth, prior, d0, eigenvalue),
         }
-        cause = next((text for text, answer in patterns.items() if np.isclose(observed[k], answer[k], 1e-5)), "")
-        refute(NAMES[k], observed[k], expected[k], model, cause)
-    record_accuracy(subject, float((np.abs(observed - expected) / np.maximum(1, expected)).max()))
+        fits = (
+            text
+            for text, right in patterns.items()
+            if np.all(np.abs(observed - right)[wrong] <= allowance(implementation, right)[wrong])
+        )
+        k = wrong.argmax()
+        refute(NAMES[k], observed[k], expected[k], model, next(fits, ""))
+    record_accuracy(implementation, float((np.abs(observed - expected) / np.maximum(1, expected)).max()))

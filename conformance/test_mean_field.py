@@ -1,92 +1,110 @@
-"""`mean_field` against Newton's method on (2.7), with tilts by quadrature."""
+"""`mean_field` against (2.7), with tilts from the oracle."""
 
-import contextlib
-from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from lowsnr.conformance import cases, causes
-from lowsnr.conformance.cases import Case
-from lowsnr.conformance.common import allowance, checks, each, record_accuracy, refute
-from lowsnr.conformance.priors import PRIORS
-from lowsnr.harness.claims import current
-from lowsnr.harness.process import Misbehaved
-from lowsnr.harness.subject import Declined, Subject
+from lowsnr.conformance import correlated, designs, problems, weak
+from lowsnr.conformance.checks import checks
+from lowsnr.conformance.problems import Recipe, Setup
+from lowsnr.conformance.search import Space, search
+from lowsnr.conformance.shapes import SPARE_ROWS
+from lowsnr.conformance.solving import judge_solver
+from lowsnr.harness.contract import CORRELATED, HIGH_TEMPERATURE
 
 
-@checks("mean_field")
-def test_small_problems(subject, family):
-    """The answer solves (2.7): with one coefficient, strong coupling, y = 0, unequal or zero columns, and p > n."""
-    _compare(subject, cases.small(PRIORS[family], current().rng()))
+@checks("mean_field", *problems.SMALL)
+def test_small_problems(implementation, case):
+    """The answer solves (2.7): with one coefficient, strong coupling, unequal columns, and p > n."""
+    judge_solver(implementation, case)
 
 
-@checks("mean_field")
-def test_large_problems(subject, family):
-    """It solves (2.7) under dense coupling, up to p = 520."""
-    priors, rng = PRIORS[family], current().rng()
-    _compare(subject, [cases.sensitive(priors.symmetric, rng), cases.large(priors.skewed, rng)])
+@checks("mean_field", problems.SENSITIVE, problems.DENSE)
+def test_large_problems(implementation, case):
+    """It solves (2.7) under dense coupling, up to p of just over 512."""
+    judge_solver(implementation, case)
 
 
-@checks("mean_field")
-def test_extreme_fields(subject, family):
-    """It solves (2.7) with fields up to 1,000 of both signs, also where they favour a part of tiny weight."""
-    _compare(subject, [cases.extreme(prior, current().rng()) for prior in dict.fromkeys(PRIORS[family])])
-
-
-@checks("mean_field")
-def test_new_data(subject, family):
+@checks("mean_field", *problems.REPEATED)
+def test_new_data(implementation, case):
     """A call of the same shape as the last, with one input changed, gets the new answer."""
-    _compare(subject, cases.repeated(PRIORS[family].skewed, family, current().rng()))
+    judge_solver(implementation, case)
 
 
-def _compare(subject: Subject, problems: Iterable[Case]) -> None:
-    each(subject, problems, partial(_judge, subject, []))
+@checks(
+    "mean_field",
+    *(design.recipe for design in [*problems.REAL_DESIGNS, problems.UNEQUAL_SCALES]),
+    problems.almost_no_noise(),
+    problems.TWO_SOLUTIONS,
+)
+def test_real_designs(implementation, case):
+    """On the designs that people have, the answer solves (2.7) and is a local maximum of the ELBO."""
+    judge_solver(implementation, case)
 
 
-def _solved(subject: Subject, case: Case) -> tuple[np.ndarray, bool]:
-    """The answer, and whether it is wrong. Coordinates are coupled, so the largest sets the scale of the error."""
-    observed, expected = subject.ask("mean_field", (case.p,), problem=case.sent), case.solution.mean
-    return observed, bool(np.abs(observed - expected).max() > allowance(subject, np.abs(expected).max()))
+@checks("mean_field", *problems.SEPARATE_MODES)
+def test_separate_modes(implementation, case):
+    """Where the posterior has separate modes, the answer is a local maximum of the ELBO."""
+    judge_solver(implementation, case)
 
 
-def _judge(subject: Subject, earlier: list[np.ndarray], case: Case) -> None:
-    observed, wrong = _solved(subject, case)
-    if wrong:
-        if any(np.array_equal(observed, answer) for answer in earlier):
-            cause = "it repeats its answer to an earlier problem, as from a stale cache"
-        else:
-            cause = _cause(subject, case, observed)
-            case, observed = _shrunk(subject, case, observed)
-        i = np.abs(observed - case.solution.mean).argmax()
-        refute(f"the mean of coordinate {i}", observed[i], case.solution.mean[i], case, cause)
-    earlier.append(observed)
-    expected = case.solution.mean
-    record_accuracy(subject, np.abs(observed - expected).max() / max(1, np.abs(expected).max()))
+@checks("mean_field", problems.OWN_WEAK, problems.OWN_STRONG)
+def test_own_design(implementation, case):
+    """On your design, with simulated responses, the answer solves (2.7)."""
+    judge_solver(implementation, case)
 
 
-def _cause(subject: Subject, case: Case, observed: np.ndarray) -> str:
-    """Any mistake can explain one or two numbers, so a small failure is explained on a larger problem."""
-    if case.p < cases.SMALL:
-        case = cases.sensitive(case.prior, current().rng("cause"))
-        try:
-            observed, wrong = _solved(subject, case)
-        except (Declined, Misbehaved):
-            return ""
-        if not wrong:
-            return ""
-    return causes.of_solution(case, observed)
+def _space(regime: str, s: Setup) -> Space:
+    def build(rng, shape, design, role, noisier, sigma2):
+        n, p = shape
+        X = (design if n > 2 * p + SPARE_ROWS else designs.common_factor)(n, p, rng)
+        case = correlated.simulated(
+            f"drawn, {design.__name__.replace('_', ' ')}", X, getattr(s.priors, role), rng, regime, noisier
+        )
+        units = np.sqrt(sigma2 / case.sigma2)
+        return replace(case, X=units * case.X, y=units * case.y, sigma2=sigma2)
+
+    rows, small, medium = s.shapes.rows, s.shapes.small, s.shapes.medium
+    choices = {
+        "shape": [
+            (1 + SPARE_ROWS, 1),
+            (2 + SPARE_ROWS, 2),
+            (rows, 3),
+            (small // 2, small),
+            (rows, small),
+            (rows, medium),
+        ],
+        "design": [design.matrix for design in [*problems.REAL_DESIGNS, problems.UNEQUAL_SCALES]],
+        "role": ["symmetric", "skewed", "lopsided"],
+        "noisier": [1, 2, 5],
+        "sigma2": [1.0, 0.1, 10.0, 1e-3, 1e3],
+    }
+    return Space(choices, build)
 
 
-def _shrunk(subject: Subject, case: Case, observed: np.ndarray) -> tuple[Case, np.ndarray]:
-    """The fewest of the worst columns on which the answer is still wrong. Dropping columns keeps a problem fair."""
-    order = np.argsort(-np.abs(observed - case.solution.mean))
-    for p in (size for size in (1, 2, cases.SMALL, cases.MEDIUM) if size < case.p):
-        X = case.X[:, np.sort(order[:p])]
-        basis = np.linalg.qr(X)[0]
-        smaller = case.changed("cut down", X=basis.T @ X, y=basis.T @ case.y)
-        with contextlib.suppress(Declined, Misbehaved):
-            answer, wrong = _solved(subject, smaller)
-            if wrong:
-                return smaller, answer
-    return case, observed
+@checks(
+    "mean_field",
+    Recipe("weak", partial(_space, HIGH_TEMPERATURE)),
+    Recipe("correlated", partial(_space, CORRELATED), CORRELATED),
+)
+def test_drawn_problems(implementation, space):
+    """It solves (2.7) on problems that Hypothesis draws: any shape, design, prior and units."""
+    search(space, partial(judge_solver, implementation, explain=False), partial(judge_solver, implementation))
+
+
+@checks(
+    "mean_field",
+    *problems.for_each_prior(
+        lambda prior, s: weak.extreme(prior, s.shapes.small, s.rng), ("symmetric", "skewed", "lopsided", "faint")
+    ),
+)
+def test_extreme_fields(implementation, case):
+    """It solves (2.7) with fields up to 1,000 of both signs, also where they favour a part of tiny weight."""
+    judge_solver(implementation, case)
+
+
+@checks("mean_field", *problems.DEGENERATE)
+def test_degenerate_designs(implementation, case):
+    """It solves (2.7) when X'y is 0, a column is 0, or two columns are equal."""
+    judge_solver(implementation, case)

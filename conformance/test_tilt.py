@@ -1,18 +1,28 @@
-"""`tilt` against quadrature."""
+"""`tilt` against the oracle's closed form."""
 
-from collections.abc import Sequence
+import contextlib
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from lowsnr.conformance import oracle
-from lowsnr.conformance.common import allowance, checks, each, record_accuracy, refute
-from lowsnr.conformance.priors import PRIORS, describe, sent
-from lowsnr.harness.claims import current
-from lowsnr.harness.subject import Subject
+from lowsnr.conformance.checks import checks
+from lowsnr.conformance.evidence import allowance, calling_on, record_accuracy, refute
+from lowsnr.conformance.priors import describe
+from lowsnr.conformance.problems import NOT_ISING, Recipe, Setup, for_each_prior
+from lowsnr.conformance.search import Space, search
+from lowsnr.harness.claims import Declined
+from lowsnr.harness.contract import Message
+from lowsnr.harness.implementation import Implementation
+from lowsnr.harness.process import Misbehaved
+from lowsnr.harness.tilts import tilt
 from lowsnr.reference import Prior
 
-POINTS = 240
+ORDINARY = ("symmetric", "skewed", "lopsided")
+SINGLE_ROUNDING = 5e-7  # The relative error of an exponent in single precision: four times its epsilon.
+ROUNDING_SHARE = 0.05  # Of a declared tolerance, the share that is taken to be such rounding.
+
+Range = tuple[float, float]
 
 
 class Tilts(NamedTuple):
@@ -20,74 +30,143 @@ class Tilts(NamedTuple):
     d: np.ndarray
     theta: np.ndarray
 
+    @property
+    def sent(self) -> Message:
+        return self._asdict() | {"prior": self.prior.parameters()}
+
+    def only(self, part: slice | list[int]) -> "Tilts":
+        return Tilts(self.prior, self.d[part], self.theta[part])
+
     def __str__(self) -> str:
-        d, theta = (f"{x.min():.9g}" + f" to {x.max():.9g}" * (len(x) > 1) for x in (self.d, self.theta))
+        d, theta = (f"{x[0]:.9g}" if len(x) == 1 else f"{x.min():.9g} to {x.max():.9g}" for x in (self.d, self.theta))
         return f"d = {d}, theta = {theta}, prior {describe(self.prior)}"
 
 
-@checks("tilt")
-def test_ordinary_fields(subject, family):
+def _spread(ds: Range, fields: Range, prior: Prior, s: Setup) -> Tilts:
+    """Values spread evenly in the logarithm, with fields of both signs, and the corners of the two ranges."""
+    d, theta = (np.exp(s.rng.uniform(*np.log(ends), s.shapes.rows)) for ends in (ds, fields))
+    theta *= s.rng.choice([-1, 1], len(theta))
+    theta[:9], d[:9] = np.tile([-fields[1], 0, fields[1]], 3), np.repeat([ds[0], 1, ds[1]], 3)
+    return Tilts(prior, d, theta)
+
+
+@checks("tilt", *for_each_prior(partial(_spread, (0.1, 10), (0.01, 6)), ORDINARY))
+def test_ordinary_fields(implementation, tilts):
     """The mean and variance are those of Definition 2.1, for one value or many, and again for new values."""
-    _compare(subject, family, (0.1, 10), (0.01, 6), sizes=(1, POINTS, POINTS))
+    for batch in (tilts.only([-1]), tilts, Tilts(tilts.prior, tilts.d[::-1], np.roll(tilts.theta, 1))):
+        _judge(implementation, batch)
 
 
-@checks("tilt")
-def test_large_fields(subject, family):
+@checks("tilt", *for_each_prior(partial(_spread, (0.1, 1e3), (3, 1e3)), ORDINARY))
+def test_large_fields(implementation, tilts):
     """They stay right for fields up to 1,000 of both signs, and d up to 1,000."""
-    _compare(subject, family, (0.1, 1e3), (3, 1e3))
+    _judge(implementation, tilts)
 
 
-@checks("tilt")
-def test_short_columns(subject, family):
-    """They stay right as d and the field fall to 0, where closed forms cancel."""
-    _compare(subject, family, (1e-9, 0.1), (1e-9, 1e3), zero=True)
+@checks("tilt", *for_each_prior(partial(_spread, (1e-9, 0.1), (1e-9, 1e3)), ORDINARY))
+def test_short_columns(implementation, tilts):
+    """They stay right as d and the field fall towards 0, where closed forms cancel."""
+    _judge(implementation, tilts)
 
 
-def _compare(subject: Subject, family: str, ds, fields, sizes: Sequence[int] = (POINTS,), zero: bool = False) -> None:
-    rng = current().rng()
-
-    def tilts(prior: Prior, size: int) -> Tilts:
-        d, theta = (np.exp(rng.uniform(*np.log(ends), size)) for ends in (ds, fields))
-        theta *= rng.choice([-1, 1], size)
-        if size > 1:
-            theta[:9], d[:9] = np.tile([-fields[1], 0, fields[1]], 3), np.repeat([ds[0], 1, ds[1]], 3)
-            d[::4] *= not zero
-        return Tilts(prior, d, theta)
-
-    batches = [tilts(prior, size) for size in sizes for prior in dict.fromkeys(PRIORS[family])]
-    each(subject, batches, lambda batch: _judge(subject, batch))
+def _zero_d(s: Setup) -> Tilts:
+    tilts = _spread((1, 1), (1e-9, 1e3), s.priors.skewed, s)
+    return tilts._replace(d=0 * tilts.d)
 
 
-def _judge(subject: Subject, tilts: Tilts) -> None:
+@checks(
+    "tilt",
+    Recipe("zero-d", _zero_d),
+    Recipe("faint-prior", lambda s: _spread((1e-3, 1e3), (0.01, 1e3), s.priors.faint, s), families=NOT_ISING),
+)
+def test_extreme_inputs(implementation, tilts):
+    """They stay right at d = 0, and under a prior with a tiny scale or a part of tiny weight."""
+    _judge(implementation, tilts)
+
+
+def _space(s: Setup) -> Space:
+    def build(rng, size, role, scale, d, z):
+        prior = getattr(s.priors, role).scaled(scale)
+        ds = d * np.r_[1, rng.uniform(0.5, 2, size - 1)]
+        return Tilts(prior, ds, z * np.sqrt(ds) * np.r_[1, rng.uniform(-1, 1, size - 1)])
+
+    choices = {
+        "size": [1, s.shapes.small, s.shapes.rows],
+        "role": ORDINARY,
+        "scale": [1] if s.family == "ising" else [1, 0.5, 2, 0.25],
+        "d": [1.0, 4.0, 0.25, 16.0, 100.0],
+        "z": [1, -1, 2, -2, 0.25, 5, -5],
+    }
+    return Space(choices, build)
+
+
+@checks("tilt", Recipe("", _space))
+def test_drawn_problems(implementation, space):
+    """They are right for sizes, priors and fields that Hypothesis draws."""
+    search(space, partial(_judge, implementation))
+
+
+def _ask(implementation: Implementation, tilts: Tilts) -> np.ndarray:
+    found = implementation.tilt(*tilts)
+    return np.array([found.mean, found.variance])
+
+
+def _judge(implementation: Implementation, tilts: Tilts) -> None:
     prior, d, theta = tilts
-    observed = subject.ask("tilt", (2, len(d)), prior=sent(prior), d=d, theta=theta)
-    expected = np.array(oracle.tilt(prior, d, theta)[1:])
+    plainest_first = np.argsort(np.abs(np.log(d + 1e-12)) + np.log1p(np.abs(theta)))
+    try:
+        observed = _ask(implementation, tilts)
+    except Misbehaved as error:
+        if "not finite" in str(error):
+            _find_culprit(implementation, tilts.only(plainest_first.tolist()))
+        with calling_on(tilts):
+            raise
+    expected = np.array(tilt(prior, d, theta)[1:])
     # Near a tie between two parts, rounding the exponents in single precision moves the answer this far.
-    nudge = min(subject.tolerance / 20, 5e-7) * (np.abs(theta) + d)
-    rounding = np.abs(np.array(oracle.tilt(prior, d, theta + nudge)[1:]) - expected)
+    nudge = min(ROUNDING_SHARE * implementation.tolerance, SINGLE_ROUNDING) * (np.abs(theta) + d)
+    slack = allowance(implementation, expected) + np.abs(np.array(tilt(prior, d, theta + nudge)[1:]) - expected)
     error = np.abs(observed - expected)
-    wrong = error > allowance(subject, expected) + rounding
+    wrong = error > slack
     if wrong.any():
         negative = wrong[1] & (observed[1] < 0)
-        shown = np.array([0 * negative, negative]) if negative.any() else wrong
-        plainness = np.abs(np.log(d + 1e-12)) + np.log1p(np.abs(theta))
-        row, i = np.unravel_index(np.where(shown, plainness, np.inf).argmin(), wrong.shape)
+        shown = negative if negative.any() else wrong.any(axis=0)
+        i = next(i for i in plainest_first if shown[i])
+        row = 1 if negative.any() else wrong[:, i].argmax()
         what = f"the {('mean', 'variance')[row]} (wrong in {wrong.any(axis=0).sum()} of {len(d)} tilts)"
-        problem = Tilts(prior, d[[i]], theta[[i]])
-        refute(what, observed[row, i], expected[row, i], problem, _cause(tilts, observed, expected, negative.sum()))
-    record_accuracy(subject, float((error / np.maximum(1, np.abs(expected))).max()))
+        refute(what, observed[row, i], expected[row, i], tilts.only([i]), _cause(tilts, observed, expected, negative))
+    record_accuracy(implementation, float((error / np.maximum(1, np.abs(expected))).max()))
 
 
-def _cause(tilts: Tilts, observed: np.ndarray, expected: np.ndarray, negative: int) -> str:
-    if negative:
-        return f"{negative} negative variances, down to {observed[1].min():.3g}: a closed form cancels"
+def _find_culprit(implementation: Implementation, tilts: Tilts) -> None:
+    """Halves a batch that gave NaN or infinity down to one tilt, and fails on that tilt if it fails alone."""
+    while len(tilts.d) > 1:
+        half = len(tilts.d) // 2
+        try:
+            _ask(implementation, tilts.only(slice(half)))
+            tilts = tilts.only(slice(half, None))
+        except Declined:
+            return
+        except Misbehaved:
+            tilts = tilts.only(slice(half))
+    with contextlib.suppress(Declined), calling_on(tilts):
+        _ask(implementation, tilts)
+
+
+def _cause(tilts: Tilts, observed: np.ndarray, expected: np.ndarray, negative: np.ndarray) -> str:
     (prior, d, theta), (mean, variance) = tilts, expected
     patterns = {
         "the second answer is the standard deviation": (mean, np.sqrt(variance)),
         "the second answer is the second moment": (mean, variance + mean**2),
         "the two answers are swapped": (variance, mean),
-        "d is ignored": oracle.tilt(prior, 0, theta)[1:],
-        "the exponent has d z^2 in place of d z^2 / 2": oracle.tilt(prior, 2 * d, theta)[1:],
-        "theta has the wrong sign": oracle.tilt(prior, d, -theta)[1:],
+        "the variance has the wrong sign": (mean, -variance),
+        "d is ignored": tilt(prior, 0, theta)[1:],
+        "the exponent has d z^2 in place of d z^2 / 2": tilt(prior, 2 * d, theta)[1:],
+        "theta has the wrong sign": tilt(prior, d, -theta)[1:],
     }
-    return next((cause for cause, answer in patterns.items() if np.allclose(observed, answer, 1e-4, 1e-6)), "")
+    gap = np.abs(observed - expected).max()
+    for cause, answer in patterns.items():
+        if np.abs(observed - answer).max() < gap / 1000:
+            return cause
+    if negative.any():
+        return f"{negative.sum()} negative variances, down to {observed[1].min():.3g}, as when a closed form cancels"
+    return ""

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 Numbers = float | Sequence[Any] | np.ndarray
+FULL_EFFORT = 4  # Full scale asks an implementation for this many times the draws, and allows as much more time.
 Role = Literal["statement", "erratum", "control", "observation"]
 
 
@@ -54,6 +55,8 @@ class Run:
     seed: int
     scale: str
     evidence: dict[str, Any] = field(default_factory=dict)
+    failed_input: dict[str, Any] | None = None
+    """All that the implementation was given, if it failed. It may be too large for the evidence."""
 
     @property
     def full(self) -> bool:

@@ -18,7 +18,9 @@ METHODS = {
     "limits": ("prior", "truth", "d0", "eigenvalue"),
 }
 FAMILIES = ("normal", "uniform", "ising", "discrete", "spike-normal", "normal-mixture", "mixture")
-TOLERANCE = 1e-6
+REGIMES = HIGH_TEMPERATURE, CORRELATED, MULTIMODAL = "high temperature", "correlated", "multimodal"
+"""Which posteriors an implementation claims to handle. Each regime includes those before it."""
+TOLERANCE = 1e-6  # The default. Solvers in double precision reach it at their usual stopping rules.
 
 Message = dict[str, Any]
 

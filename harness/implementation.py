@@ -27,7 +27,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lowsnr import reference
-from lowsnr.harness.contract import FAMILIES, METHODS
+from lowsnr.harness.contract import CORRELATED, METHODS, Message
+from lowsnr.harness.declaration import Declaration
 from lowsnr.reference import Limits, Prior, Problem
 from lowsnr.reference.numerics.inputs import Array
 
@@ -44,6 +45,11 @@ class Regression:
     @cached_property
     def problem(self) -> Problem:
         return Problem.from_data(self.X, self.y, self.prior, self.sigma2)
+
+    @cached_property
+    def sent(self) -> Message:
+        """As the wire has it."""
+        return {"X": self.X, "y": self.y, "sigma2": float(self.sigma2), "prior": self.prior.parameters()}
 
 
 class Tilt(Protocol):
@@ -85,12 +91,31 @@ class Ends(NamedTuple):
 
 
 class Implementation(ABC):
-    name: str
-    tolerance: float
-    """The accuracy that it claims for deterministic answers, times max(1, |answer|)."""
-    methods: Sequence[str]
-    families: Sequence[str]
-    """The families of priors that it takes."""
+    @property
+    @abstractmethod
+    def declared(self) -> Declaration:
+        """Its name, methods, families of priors, tolerance, regime and version."""
+
+    @property
+    def name(self) -> str:
+        return self.declared.name
+
+    @property
+    def tolerance(self) -> float:
+        """The accuracy that it claims for deterministic answers, times max(1, |answer|)."""
+        return self.declared.tolerance
+
+    @property
+    def methods(self) -> Sequence[str]:
+        return self.declared.methods
+
+    @property
+    def families(self) -> Sequence[str]:
+        return self.declared.families
+
+    def oddities(self) -> dict[str, object]:
+        """Evidence of what it has done, since the last such call, that is odd but no fault."""
+        return {}
 
     @abstractmethod
     def tilt(self, prior: Prior, d: ArrayLike, theta: ArrayLike) -> Tilt:
@@ -118,10 +143,8 @@ class Implementation(ABC):
 class Reference(Implementation):
     """`lowsnr.reference`, called directly."""
 
-    name = "lowsnr.reference"
-    tolerance = 1e-8  # A residual of 1e-10, which ill-conditioned problems magnify.
-    methods = tuple(METHODS)
-    families = FAMILIES
+    # Its solver stops at a residual of 1e-10, which an ill-conditioned problem magnifies.
+    declared = Declaration("lowsnr.reference", tuple(METHODS), tolerance=1e-8, regime=CORRELATED)
 
     def tilt(self, prior: Prior, d: ArrayLike, theta: ArrayLike) -> Tilt:
         return prior.tilt(d, theta)

@@ -2,13 +2,19 @@
 
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pytest
 
+from lowsnr.harness.results import group_of
+
 MARK = "lowsnr_claim"
 RESULT = pytest.StashKey[str]()
+WHEN = "lowsnr_when"
+LISTINGS = pytest.StashKey[list[Any]]()
+"""The lines of the expected failures that name an item."""
 MISTAKE = "lowsnr/options::"
 
 
@@ -20,6 +26,8 @@ class Choice(NamedTuple):
     text: str
     folder: Path
     timeout: float | None
+    design: Path | None
+    """The user's own matrix."""
 
 
 def chosen(config: pytest.Config) -> Choice | None:
@@ -29,8 +37,15 @@ def chosen(config: pytest.Config) -> Choice | None:
         if len(given) > 1:
             raise pytest.UsageError("give lowsnr an implementation or a command, not both")
         if given:
-            return Choice(*given[0], folder, _seconds(config.option.lowsnr_timeout or config.getini("lowsnr_timeout")))
+            timeout = _seconds(config.option.lowsnr_timeout or config.getini("lowsnr_timeout"))
+            return Choice(*given[0], folder, timeout, _design(config))
     return None
+
+
+def _design(config: pytest.Config) -> Path | None:
+    if config.option.lowsnr_design:
+        return config.invocation_params.dir / config.option.lowsnr_design
+    return config.rootpath / text if (text := config.getini("lowsnr_design")) else None
 
 
 def _seconds(text: str) -> float | None:
@@ -48,8 +63,9 @@ def check_id(item: pytest.Item) -> str:
 
 
 def names(item: pytest.Item, check: str) -> bool:
-    """Whether an id stands for this item. Without its [parameters], it stands for them all."""
-    return check in (check_id(item), check_id(item).partition("[")[0])
+    """Whether an id stands for this item. For a.b[normal/wide], so do a.b[normal], a.b[*/wide] and a.b."""
+    own = check_id(item)
+    return check in (own, group_of(own), re.sub(r"\[[^/]*/", "[*/", own), own.partition("[")[0])
 
 
 class Mistake(pytest.Item):

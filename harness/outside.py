@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lowsnr.harness.claims import Declined
+from lowsnr.harness.connection import TIMEOUT, Connection, CouldNotStart, Program
 from lowsnr.harness.contract import Message
+from lowsnr.harness.declaration import Declaration
 from lowsnr.harness.families import family_of
 from lowsnr.harness.implementation import Ends, Implementation, Regression, as_problem
-from lowsnr.harness.subject import CouldNotStart, Program, Subject
 from lowsnr.reference import Limits, Prior, Problem
 from lowsnr.reference.numerics.inputs import Array
 
-TIMEOUT = 60.0  # Seconds for one call: several times what a package that compiles needs for its first.
+GRACE = 1.0  # Seconds in which it may exit by itself at the end, and so write its coverage or its logs.
 LARGEST_P = 2048  # A problem given by its gram is sent as a dense p by p design: 32 MB at this size.
 
 
@@ -65,17 +66,18 @@ class Outside(Implementation):
         """`text` is MODULE:NAME, FILE.py:NAME, a shipped adapter or a command, and is relative to `folder`."""
         self.text, self.folder, self.command, self.timeout, self.search = text, folder, command, timeout, search
         self.calls = 0
-        self._started: Subject | CouldNotStart | None = None
+        self._started: Connection | CouldNotStart | None = None
+
+    def program(self) -> Program:
+        if self.command:
+            return Program.of_command(self.text, self.folder)
+        return Program.of_target(self.text, self.folder, self.search)
 
     @property
-    def subject(self) -> Subject:
+    def connection(self) -> Connection:
         if self._started is None:
             try:
-                if self.command:
-                    program = Program.of_command(self.text, self.folder)
-                else:
-                    program = Program.of_target(self.text, self.folder, list(self.search))
-                self._started = Subject(program, self.text, self.timeout)
+                self._started = Connection(self.program(), self.text, self.timeout)
             except CouldNotStart as error:
                 self._started = error
         if isinstance(self._started, CouldNotStart):
@@ -83,13 +85,18 @@ class Outside(Implementation):
         return self._started
 
     def close(self) -> None:
-        if isinstance(self._started, Subject):
-            self._started.close(grace=1.0)
+        if isinstance(self._started, Connection):
+            self._started.close(GRACE)
 
-    name = property(lambda self: self.subject.name)
-    tolerance = property(lambda self: self.subject.tolerance)
-    methods = property(lambda self: self.subject.methods)
-    families = property(lambda self: self.subject.families)
+    @property
+    def declared(self) -> Declaration:
+        return self.connection.declared
+
+    def oddities(self) -> dict[str, object]:
+        connection = self.connection
+        seen = {"changed_inputs": sorted(connection.changed), "output": connection.output}
+        connection.changed, connection.output = set(), ""
+        return {name: value for name, value in seen.items() if value}
 
     def tilt(self, prior: Prior, d: ArrayLike, theta: ArrayLike) -> ReportedTilt:
         self._require("tilt", prior)
@@ -134,17 +141,15 @@ class Outside(Implementation):
 
     def _ask(self, method: str, shape: tuple[int, ...], **arguments: object) -> Array:
         self.calls += 1
-        return self.subject.ask(method, shape, **arguments)
+        return self.connection.ask(method, shape, **arguments)
 
 
 def _sent(problem: Problem | Regression) -> list[Message]:
     """The problem as the wire has it, once for each response."""
     if isinstance(problem, Regression):
-        X, responses, sigma2 = problem.X, [problem.y], float(problem.sigma2)
-    else:
-        X, responses, sigma2 = *_realised(problem), 1.0
-    prior = problem.prior.parameters()
-    return [{"X": X, "y": y, "sigma2": sigma2, "prior": prior} for y in responses]
+        return [problem.sent]
+    X, responses = _realised(problem)
+    return [Regression(X, y, 1.0, problem.prior).sent for y in responses]
 
 
 def _realised(problem: Problem) -> tuple[Array, list[Array]]:

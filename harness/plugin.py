@@ -7,13 +7,14 @@ from warnings import WarningMessage
 
 import pytest
 
-from lowsnr.harness.options import MARK, RESULT, chosen
+from lowsnr.harness.options import MARK, RESULT, WHEN, chosen
 from lowsnr.harness.spelling import suggestion
 
 _SETTINGS = {
     "implementation": ("MODULE:NAME", "add lowsnr's checks of this Python implementation"),
     "command": ("PROGRAM", "add lowsnr's checks of this program"),
     "timeout": ("SECONDS", "how long one call of it may take"),
+    "design": ("FILE", "also judge it on this matrix, a .csv or .npy"),
 }
 
 
@@ -26,15 +27,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, (metavar, text) in _SETTINGS.items():
         group.addoption(f"--lowsnr-{name}", metavar=metavar, help=text)
         parser.addini(f"lowsnr_{name}", text)
+    group.addoption("--lowsnr-inputs", metavar="DIR", help="save the whole input of each failure here")
+    group.addoption("--lowsnr-expected-failures", metavar="FILE", help="more lines of lowsnr_expected_failures")
     parser.addini("lowsnr_expected_failures", "lowsnr checks that must fail, each as ID: REASON", type="linelist")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{MARK}(name, role, erratum): a check of a claim, set by @claim")
+    config.addinivalue_line("markers", f"{WHEN}(wanted): the check exists only if wanted(config) is true")
     if chosen(config):
         from lowsnr.harness.project import Project
 
         config.pluginmanager.register(Project(config), "lowsnr-project")
+    elif config.option.lowsnr_design or config.option.lowsnr_expected_failures:
+        raise pytest.UsageError("a design or a file of expected failures needs a lowsnr implementation or command")
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +59,9 @@ def pytest_warning_recorded(warning_message: WarningMessage) -> None:
 
 
 def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> None:
+    items[:] = (
+        item for item in items if all(mark.kwargs["wanted"](session.config) for mark in item.iter_markers(WHEN))
+    )
     if session.config.option.lowsnr_claim or session.config.option.lowsnr_check:
         from lowsnr.harness.selection import narrow
 

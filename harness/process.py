@@ -14,10 +14,16 @@ from pathlib import Path
 from typing import Any
 
 from lowsnr.harness import environment
+from lowsnr.harness.adapters import R_LOOP
 from lowsnr.harness.contract import DECODER, Message, encode
 
-FLOOD = 2**30  # Bytes of other output in one call.
-LOG = 1500  # Bytes of it that are kept.
+FLOOD = 2**30  # Bytes of other output in one call, past which the program is taken to be in a loop.
+FLOOD_TO_BLAME = 2**24  # Bytes of it that make the output, and not the clock, the likely cause of no answer.
+LOG = 1500  # Bytes of it that are kept: about a screenful.
+CHUNK = 2**20  # Bytes in one read. It is also the room for a reply, apart from its numbers.
+BYTES_PER_NUMBER = 64  # In a reply. A double takes at most 24, and the rest is for spaces.
+POLL = 0.05  # Seconds between looks at whether the program has ended.
+MOST_OPENINGS = 20  # Places in one line where a reply is looked for, so that a line of braces costs little.
 _ID, _OPENING = re.compile(rb'"id"'), re.compile(r'\{\s*"')
 # Ends the child's process group once its stdin closes, which happens however this process ends.
 _WATCHDOG = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
@@ -36,7 +42,7 @@ class Process:
 
     def __init__(self, argv: Sequence[str], folder: Path, packed: bool) -> None:
         pipe = subprocess.PIPE
-        variables = environment.callers()
+        variables = environment.callers() | {"LOWSNR_R": str(R_LOOP)}
         child: Any = subprocess.Popen(
             argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=variables, start_new_session=True
         )
@@ -62,20 +68,22 @@ class Process:
         """The reply to a request whose answer holds this many numbers. After an exception, close the process."""
         number, self.log = next(self.ids), b""
         unsent = memoryview(self._line({"id": number, **request}))
-        deadline, longest, received, pending = time.monotonic() + timeout, 2**20 + 64 * numbers, 0, bytearray()
+        deadline = time.monotonic() + timeout
+        longest = CHUNK + BYTES_PER_NUMBER * numbers
+        received, pending = 0, bytearray()
         with selectors.DefaultSelector() as selector:
             selector.register(self.child.stdin, selectors.EVENT_WRITE)
             selector.register(self.child.stdout, selectors.EVENT_READ)
             selector.register(self.child.stderr, selectors.EVENT_READ)
             while time.monotonic() < deadline and received < FLOOD + longest:
-                ended, events = self.child.poll() is not None, selector.select(0.05)
+                ended, events = self.child.poll() is not None, selector.select(POLL)
                 if ended and not events:
                     raise Misbehaved(f"{self._ending()} without an answer{self._tail(pending)}")
                 for key, _ in events:
                     if key.fileobj is self.child.stdin:
                         busy = bool(unsent := unsent[_write(key.fd, unsent) :])
                     else:
-                        busy = bool(chunk := os.read(key.fd, 2**20))
+                        busy = bool(chunk := os.read(key.fd, CHUNK))
                         received += len(chunk)
                         if key.fileobj is self.child.stderr:
                             self._keep(chunk)
@@ -83,7 +91,7 @@ class Process:
                             return reply
                     if not busy:
                         selector.unregister(key.fileobj)
-        if received > longest + 2**24:
+        if received > longest + FLOOD_TO_BLAME:
             raise TimedOut(f"a flood of output, {received >> 20} MB, and no answer{self._tail(pending)}")
         raise TimedOut(f"timed out: no answer within {timeout:g} s (see --timeout){self._tail(pending)}")
 
@@ -142,7 +150,7 @@ def _write(descriptor: int, data: memoryview) -> int:
 
 def _reply(line: str, number: int) -> Message | None:
     """The reply in a line, even after other output with no line end. R may send the id as [1]."""
-    for opening in itertools.islice(_OPENING.finditer(line), 20):
+    for opening in itertools.islice(_OPENING.finditer(line), MOST_OPENINGS):
         try:
             found = DECODER.raw_decode(line, opening.start())[0]
         except (ValueError, RecursionError):

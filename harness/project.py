@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import json
 import pkgutil
 from collections import Counter
 from collections.abc import Iterator
@@ -10,44 +11,53 @@ from typing import Any
 
 import pytest
 
-from lowsnr import conformance
-from lowsnr.harness.options import Mistake, names, result_of
+from lowsnr.harness import expected, scope
+from lowsnr.harness.options import LISTINGS, RESULT, Mistake, check_id, chosen, names, result_of
+from lowsnr.harness.results import Result, UsageError, finding, group_of
+from lowsnr.harness.spelling import suggestion
 
-FOLDER = Path(conformance.__file__).parent
+SUITE = "lowsnr.conformance"
+FOLDER = Path(__file__).parents[1] / "conformance"
 
 
 class Project:
     def __init__(self, config: pytest.Config) -> None:
-        self.config, self.counts = config, Counter[str]()
-        self.expected: dict[str, str] = {}
-        for line in config.getini("lowsnr_expected_failures"):
-            check, _, reason = map(str.strip, line.partition(":"))
-            if not reason:
-                raise pytest.UsageError(f"each of lowsnr_expected_failures must read ID: REASON, got {line!r}")
-            self.expected[check] = reason
+        self.config, self.choice = config, chosen(config)
+        self.results: list[Result] = []
+        self.findings: list[Result] = []
+        try:
+            self.expected = expected.parse(config.getini("lowsnr_expected_failures"), "lowsnr_expected_failures")
+            if path := config.option.lowsnr_expected_failures:
+                self.expected |= expected.read(config.invocation_params.dir / path)
+            if self.choice and self.choice.design:
+                from lowsnr.harness.own_design import read_design
+
+                read_design(self.choice.design)
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from None
 
     @pytest.hookimpl(tryfirst=True)  # Before -k and -m select.
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
-        checks = [item for item in items if item.path.parent == FOLDER]
-        if not checks:
+        if not any(item.path.is_relative_to(FOLDER) for item in items):
             if not self._wanted():
                 return
-            checks = list(_collect(session))
-            items += checks
+            items += _collect(session)
         for check, reason in self.expected.items():
-            matching = [item for item in checks if names(item, check)]
+            matching = [item for item in items if not isinstance(item, Mistake) and names(item, check)]
+            sizes = Counter(group_of(check_id(item)) for item in matching)
             for item in matching:
-                item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
+                problems = sizes[group_of(check_id(item))]
+                item.stash.setdefault(LISTINGS, []).append(expected.Listing(check, reason, problems))
+                item.add_marker(pytest.mark.xfail(reason=reason, strict=problems == 1))
             if not matching:
-                message = f"lowsnr_expected_failures has the stale id {check}: there is no such check"
-                items.append(Mistake.from_parent(session, name=check, message=message))
+                items.append(_stale(session, check, items))
 
     def _wanted(self) -> bool:
         """A run of chosen files or tests is left as it is, unless an option asks for the checks."""
         config, option = self.config, self.config.option
         asked = option.lowsnr_implementation or option.lowsnr_command or option.lowsnr_check or option.lowsnr_claim
         folders = any(map(self._is_folder, config.args))
-        return bool(asked) or folders or config.args_source != config.ArgsSource.ARGS
+        return bool(asked or option.lowsnr_design) or folders or config.args_source != config.ArgsSource.ARGS
 
     def _is_folder(self, argument: str) -> bool:
         if (self.config.invocation_params.dir / argument).is_dir():
@@ -62,29 +72,54 @@ class Project:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if result := result_of(report):
-            self.counts["skipped" if result["verdict"] == "skipped" else "ran"] += 1
-            self.counts["declined"] += result["evidence"].get("declined", 0)
+            self.results.append(result)
 
     @property
     def _vacuous(self) -> bool:
-        return bool(self.counts["skipped"]) and not self.counts["ran"]
+        return bool(self.results) and all(result["verdict"] == "skipped" for result in self.results)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._vacuous and session.exitstatus == pytest.ExitCode.OK:
+        if hasattr(self.config, "workerinput"):  # An xdist worker has seen only some of the results.
+            return
+        self.findings = scope.gaps(self.results) + expected.unexpected_passes(self.results)
+        if (self._vacuous or self.findings) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self.counts:
-            text = "lowsnr: {ran} checks ran, {skipped} skipped, {declined} problems declined".format_map(self.counts)
-            terminalreporter.write_line(text + ". Nothing was checked, which is no pass" * self._vacuous)
+        if not self.results:
+            return
+        skipped = sum(result["verdict"] == "skipped" for result in self.results)
+        declined = sum(result["evidence"].get("declined", 0) for result in self.results)
+        lines = [f"{len(self.results) - skipped} checks ran, {skipped} skipped, {declined} problems declined"]
+        if any("declared" in result["evidence"] for result in self.results):
+            option, design = self.config.option, self.choice and self.choice.design
+            covered = scope.scope(self.results, option.lowsnr_claim or [], option.lowsnr_check or [], str(design or ""))
+            lines += scope.lines(covered)
+        if self._vacuous:
+            lines.append("Nothing was checked, which is no pass")
+        lines += [f"FAILED {result['message']}" for result in self.findings]
+        for line in lines:
+            terminalreporter.write_line(f"lowsnr: {line}")
+
+
+def _stale(session: pytest.Session, check: str, items: list[pytest.Item]) -> pytest.Item:
+    message = f"the expected failures have the stale id {check}: there is no such check."
+    message += suggestion(
+        check, (name for item in items for name in (check_id(item), check_id(item).partition("[")[0]))
+    )
+    item = Mistake.from_parent(session, name=check, message=message)
+    result = finding(f"expected-failures.{check}", "refuted", "Each expected failure names a check.", message)
+    item.stash[RESULT] = json.dumps(result)
+    return item
 
 
 def _collect(session: pytest.Session) -> Iterator[pytest.Item]:
     """Imports the suite by its installed name, so the project's import mode and sys.path are not touched."""
-    for found in pkgutil.iter_modules(conformance.__path__):
-        if found.name.startswith("test_"):
-            module = _Checks.from_parent(session, path=FOLDER / f"{found.name}.py", nodeid=f"lowsnr/{found.name}.py")
-            module.obj = importlib.import_module(f"{conformance.__name__}.{found.name}")
+    for found in pkgutil.walk_packages([str(FOLDER)], f"{SUITE}."):
+        if found.name.rpartition(".")[2].startswith("test_"):
+            file = found.name.removeprefix(f"{SUITE}.").replace(".", "/") + ".py"
+            module = _Checks.from_parent(session, path=FOLDER / file, nodeid=f"lowsnr/{file}")
+            module.obj = importlib.import_module(found.name)
             yield from session.genitems(module)
 
 

@@ -59,12 +59,38 @@ def document(results: Iterable[Result], **run: Any) -> dict[str, Any]:
     }
 
 
+def finding(check: str, verdict: str, statement: str, message: str) -> Result:
+    """A result about a whole run, such as a gap in what was judged. Its claim is the first part of its id."""
+    return {
+        "check": check,
+        "claim": check.partition(".")[0],
+        "role": "statement",
+        "expected": "holds",
+        "verdict": verdict,
+        "statement": statement,
+        "erratum": None,
+        "message": message,
+        "replay": "",
+        "evidence": {},
+    }
+
+
+def group_of(check: str) -> str:
+    """The id of all the problems of a check under one family: a.b[normal] for a.b[normal/wide]."""
+    return re.sub(r"/[^\]]*\]$", "]", check)
+
+
 def dumps(stored: dict[str, Any]) -> str:
     return json.dumps(stored, indent=1, allow_nan=False) + "\n"
 
 
 def unexpected(result: Result) -> bool:
-    return result["verdict"] not in (result["expected"], "skipped", "inconclusive")
+    return surprising(result) and result["verdict"] != "inconclusive"
+
+
+def surprising(result: Result) -> bool:
+    """Whether a check ran, and ended as neither its role nor the caller's list of expected failures foresaw."""
+    return result["verdict"] not in (result["expected"], "skipped") and "expected_failure" not in result
 
 
 def exit_status(results: Sequence[Result]) -> int:
@@ -72,4 +98,4 @@ def exit_status(results: Sequence[Result]) -> int:
         return FAILED
     if all(result["verdict"] == "skipped" for result in results):
         return COULD_NOT_RUN
-    return INCONCLUSIVE if any(result["verdict"] == "inconclusive" for result in results) else OK
+    return INCONCLUSIVE if any(map(surprising, results)) else OK

@@ -21,7 +21,7 @@ def narrow(session: pytest.Session, items: list[pytest.Item]) -> None:
         for value in dict.fromkeys(values)
         if not any(_selects(kind, value, item) for item in kept)
     ]
-    selected: list[pytest.Item] = [*mistakes] or kept
+    selected: list[pytest.Item] = [*mistakes] or [*kept, *(item for item in items if isinstance(item, Mistake))]
     session.config.hook.pytest_deselected(items=list(set(items) - set(selected)))
     items[:] = selected
 

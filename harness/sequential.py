@@ -13,11 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-SCREENING_CALLS = 2
-SCREENING_LEVEL, PRIMARY_LEVEL = 0.003, 0.02  # For each Score.
+# These six change cost and power, and not the level. They were tuned on the gallery of planted faults.
+SCREENING_CALLS = 2  # The fewest that give a spread between calls.
+SCREENING_LEVEL = 0.003  # For each Score. There are about 30, so one sound problem in ten needs more calls.
+PRIMARY_LEVEL = 0.02  # For the two scores in which a small error is most likely.
 SUSPECTS = 4
 LOOKS = (6, 9, 12, 16, 24, 48)  # Numbers of fresh calls after which the suspects are tested.
 FUTILE = 0.6  # A suspect is dropped if it is off by less than this many standard errors of one call.
+
+POWER_MARGIN = 1.5  # Standard errors past the threshold. A normal exceeds -1.5 with a chance of 0.93.
+LEAST_ERROR = 1e-12  # A statistic with no spread at all may still differ from 0 by rounding.
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Estimate(NamedTuple):
     @property
     def detectable(self) -> np.ndarray:
         """The shift that would be screened in, and then confirmed, about 9 times in 10."""
-        return (self.threshold + 1.5) * self.error
+        return (self.threshold + POWER_MARGIN) * self.error
 
     def finding(self, entry: tuple[int, ...], calls: int) -> "Finding":
         """One entry in its own units, or as the relative error in a parameter."""
@@ -81,7 +86,7 @@ def _estimate(calls: Sequence[Score], time: float, spread: np.ndarray) -> Estima
     """
     floor = sum(call.variance for call in calls) / len(calls) * (time if calls[0].autocorrelated else 1)
     error = np.sqrt(np.maximum(spread, floor) / len(calls))
-    return Estimate(calls[0], np.mean([call.batches for call in calls], axis=(0, 1)), np.maximum(error, 1e-12))
+    return Estimate(calls[0], np.mean([call.batches for call in calls], axis=(0, 1)), np.maximum(error, LEAST_ERROR))
 
 
 def _between_batches(calls: Sequence[Score]) -> np.ndarray:

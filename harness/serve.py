@@ -8,12 +8,14 @@ import reprlib
 import sys
 import traceback
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from lowsnr.harness.adapters import BUILT_IN
 from lowsnr.harness.contract import DECODER, METHODS, Message, Prior, Problem, encode
+from lowsnr.harness.spelling import misspells
 
 _RECEIVE: dict[str, Any] = {"problem": Problem.received, "prior": Prior.received, "truth": Prior.received}
 
@@ -55,12 +57,15 @@ def answer(implementation: Any, request: Message) -> Message:
             return {"declined": "supports() returned False"}
         result = getattr(implementation, request["method"])(*arguments.values())
     except (Exception, SystemExit) as error:
+        if type(error).__name__ == "Declined":  # By its name, so that an implementation need not import lowsnr.
+            return {"declined": str(error) or "it raised Declined"}
         return {"error": _account(error)}
     changed = [name for name in before if not np.array_equal(before[name], arrays[name])]
     return _numbers(result) | {"changed": changed}
 
 
 def _hello(implementation: Any) -> Message:
+    _require_spelling(implementation)
     hello: Message = {"methods": _methods(implementation)}
     if isinstance(name := getattr(implementation, "name", None), str):
         hello["name"] = name
@@ -68,7 +73,21 @@ def _hello(implementation: Any) -> Message:
         hello["priors"] = priors if isinstance(priors, str) else list(priors)
     if (tolerance := getattr(implementation, "tolerance", None)) is not None:
         hello["tolerance"] = float(tolerance)
+    for key in ("regime", "version"):
+        value = getattr(implementation, key, None)
+        if value is not None and not callable(value) and not isinstance(value, ModuleType):
+            hello[key] = str(value)
     return hello
+
+
+def _require_spelling(implementation: Any) -> None:
+    """A misspelt method would go untested, and a misspelt attribute would fall to its default."""
+    for known in [*METHODS, "tolerance", "regime"]:
+        for name in dir(implementation):
+            if hasattr(implementation, known) or not misspells(name, known):
+                continue
+            if callable(getattr(implementation, name, None)) == (known in METHODS):
+                raise AttributeError(f"it has {name}, which means nothing to lowsnr. Did you mean {known}?")
 
 
 def _numbers(result: Any) -> Message:

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import shlex
 import sys
 from collections.abc import Generator
@@ -9,14 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from lowsnr.harness.claims import Declined, Inconclusive, Refuted, Run, running, stable_seed
+from lowsnr.harness.claims import FULL_EFFORT, Declined, Inconclusive, Refuted, Run, running, stable_seed
+from lowsnr.harness.connection import TIMEOUT, CouldNotStart
+from lowsnr.harness.contract import encode
 from lowsnr.harness.implementation import REFERENCE, Implementation, using
-from lowsnr.harness.options import RESULT, check_id, chosen
-from lowsnr.harness.outside import TIMEOUT, Outside
+from lowsnr.harness.options import LISTINGS, RESULT, check_id, chosen
+from lowsnr.harness.outside import Outside
 from lowsnr.harness.results import Result, plain
-from lowsnr.harness.subject import CouldNotStart
 
-FULL_EFFORT = 4  # Full scale asks for this many times the draws, and allows as much more time.
 _PAPER_SUITES = [Path(__file__).parents[1] / folder for folder in ("properties", "asymptotics")]
 _IMPLEMENTATION = pytest.StashKey[Implementation]()
 
@@ -58,6 +59,12 @@ def judged(item: pytest.Function, mark: pytest.Mark) -> Generator[None, object, 
     if isinstance(implementation, Outside) and of_paper and _verdict(ending) not in ("skipped", "error") and not called:
         ending = pytest.skip.Exception("this check of the paper does not call the implementation")
     result = _result(item, mark, run, ending)
+    if listings := item.stash.get(LISTINGS, None):
+        result["listings"] = listings
+        if result["verdict"] not in (result["expected"], "skipped"):
+            result["expected_failure"] = listings[0].reason
+    if run.failed_input and (folder := item.config.option.lowsnr_inputs):
+        _save_input(item.config.invocation_params.dir / folder, run)
     item.stash[RESULT] = json.dumps(result)
     if result["verdict"] == result["expected"]:
         return None
@@ -66,6 +73,12 @@ def judged(item: pytest.Function, mark: pytest.Mark) -> Generator[None, object, 
             pytest.fail(f"{result['message']}\nreplay: {result['replay']}", pytrace=False)
         ending.add_note(f"replay: {result['replay']}")
     raise ending or pytest.fail.Exception(f"this {result['role']} should be refuted, but it holds")
+
+
+def _save_input(folder: Path, run: Run) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    name = re.sub(r"[^\w-]+", ".", run.check).strip(".")
+    (folder / f"{name}.json").write_text(encode(run.failed_input, packed=False), encoding="utf-8")
 
 
 def _calls(implementation: Implementation) -> int:
@@ -95,7 +108,11 @@ def _result(item: pytest.Function, mark: pytest.Mark, run: Run, ending: BaseExce
 def _replay(config: pytest.Config, run: Run) -> str:
     words = ["lowsnr", "verify", f"--seed={run.seed}", f"--scale={run.scale}", f"--check={run.check}"]
     if choice := chosen(config):
-        words += [f"--{choice.kind}={choice.text}"] + ([f"--timeout={choice.timeout:g}"] if choice.timeout else [])
+        words.append(f"--{choice.kind}={choice.text}")
+        if choice.timeout:
+            words.append(f"--timeout={choice.timeout:g}")
+        if choice.design and ".own_design[" in run.check:
+            words.append(f"--design={config.option.lowsnr_design or config.getini('lowsnr_design')}")
     return shlex.join(words)
 
 

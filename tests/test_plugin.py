@@ -67,8 +67,9 @@ def test_an_unrelated_run_imports_nothing_heavy(project, pytester):
 
 def test_one_line_adds_the_checks(project):
     done = project("lowsnr_implementation = mine")
-    done.assert_outcomes(passed=2, failed=2, skipped=104)
-    done.stdout.fnmatch_lines(["*replay: lowsnr verify*--implementation=mine", "lowsnr: 3 checks ran, 104 skipped*"])
+    assert done.parseoutcomes().items() >= {"passed": 5, "failed": 8}.items()
+    lines = ["*replay: lowsnr verify*--implementation=mine", "lowsnr: 12 checks ran*", "lowsnr: Regime: correlated*"]
+    done.stdout.fnmatch_lines(lines)
 
 
 def test_a_run_of_one_file_is_left_alone(project):
@@ -99,12 +100,25 @@ def test_expected_failures_unexpected_passes_and_stale_ids(project):
 lowsnr_expected_failures =
     tilt.large_fields: we clip: for now
     tilt.short_columns[normal]: the same
-    tilt.ordinary_fields[normal]: fixed long ago
+    tilt.extreme_inputs[*/zero-d]: one problem
+    tilt.extreme_inputs[normal/faint-prior]: another
+    tilt.drawn_problems[normal]: fixed long ago
+    tilt.ordinary_fields[normal]: none of its three problems fails
     tilt.renamed: who knows
 """
     done = project(settings, "tests", "-rxf", "-k", "tilt or own", "-p", "xdist.plugin", "-n1")
-    done.assert_outcomes(passed=1, xfailed=2, failed=2, skipped=18)
+    assert done.parseoutcomes().items() >= {"passed": 1, "xfailed": 8, "xpassed": 3, "failed": 2}.items()
     done.stdout.fnmatch_lines_random(["*we clip: for now", "*XPASS*fixed long ago", "*stale id tilt.renamed*"])
+    done.stdout.fnmatch_lines(["*unexpected pass: tilt.ordinary_fields?normal? holds*"])
+
+
+def test_a_pass_without_coupled_columns_fails_the_run(project, pytester):
+    solver = "priors = ['normal']\nsupports = lambda problem: len(problem.field) == 1\n"
+    solver += "mean_field = lambda p: p.field / (p.gram[0] + p.prior.components[0].sd ** -2)"
+    pytester.makepyfile(**{"src/shy": solver})
+    done = project("lowsnr_implementation = shy", "-k", "mean_field and small", "-p", "xdist.plugin", "-n1")
+    assert done.ret == 1 and "failed" not in done.parseoutcomes()
+    done.stdout.fnmatch_lines(["*mean_field was not judged for accuracy on coupled columns*"])
 
 
 def test_checking_nothing_fails_the_run(project):

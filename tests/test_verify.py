@@ -67,9 +67,15 @@ def test_a_sound_implementation_passes_alike_on_any_number_of_workers(verify, tm
     done = verify(*options, "--junit=reports/junit.xml")
     assert done.returncode == 0 and "\r" not in done.stderr
     assert done.stored.items() >= {"format": 1, "seed": 5, "implementation": "ridge:Right"}.items()
-    for text in ("PASSED: 2 as expected", "12 skipped", "noise variance", "changed its inputs (y)", "'sampling'"):
+    for text in (
+        "PASSED: 6 as expected",
+        "Narrowed by --check sample.short_runs",
+        "noise variance",
+        "changed its inputs (y)",
+        "'sampling'",
+    ):
         assert text in done.stdout
-    assert len(ElementTree.parse(tmp_path / "reports/junit.xml").findall(".//testcase")) == 14
+    assert len(ElementTree.parse(tmp_path / "reports/junit.xml").findall(".//testcase")) == len(done.stored["results"])
     assert "<properties>" not in (tmp_path / "reports/junit.xml").read_text()  # The JUnit schema forbids them there.
 
     def comparable(stored):
@@ -79,8 +85,9 @@ def test_a_sound_implementation_passes_alike_on_any_number_of_workers(verify, tm
 
 
 def test_a_failure_is_explained_and_replays_and_the_other_checks_go_on(verify):
-    done = verify("--implementation=ridge.py:Wrong", "--claim=mean_field", "--claim=tilt", "--check=tilt.large_fields",
-                  "--check=mean_field.small_problems[normal]")  # fmt: skip
+    done = verify("--implementation=ridge.py:Wrong", "--claim=mean_field", "--claim=tilt",
+                  "--check=tilt.large_fields[normal/skewed-prior]",
+                  "--check=mean_field.small_problems[normal/positive-coupling]")  # fmt: skip
     wrong, crashed = (result for result in done.stored["results"] if result["verdict"] != "skipped")
     assert (done.returncode, wrong["verdict"], crashed["verdict"]) == (1, "refuted", "error")
     assert "exited with status 7" in crashed["message"]
@@ -93,13 +100,13 @@ def test_a_failure_is_explained_and_replays_and_the_other_checks_go_on(verify):
 def test_a_program_is_tested_like_python(verify):
     done = verify("--command", f"{PROGRAM} noisy", "--timeout=30")
     ran = [result for result in done.stored["results"] if result["verdict"] != "skipped"]
-    assert (done.returncode, done.stored["implementation"], len(ran)) == (0, "noisy", 3)
+    assert (done.returncode, done.stored["implementation"], len(ran)) == (0, "noisy", 12)
     assert f"--command={PROGRAM} noisy" in shlex.split(ran[0]["replay"])
 
 
 def test_a_run_that_checked_nothing_is_no_pass(verify):
     done = verify("--implementation=ridge:Shy", "--claim=mean_field")
-    assert done.returncode == 2 and "NOTHING WAS CHECKED" in done.stdout and "17 problems declined" in done.stdout
+    assert done.returncode == 2 and "NOTHING WAS CHECKED" in done.stdout and "Declined, since supports()" in done.stdout
 
 
 def test_with_no_implementation_the_reference_is_checked(verify):

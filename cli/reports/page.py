@@ -8,9 +8,10 @@ import jinja2
 from lowsnr.cli import sweep_table, table
 from lowsnr.cli.reports import figures
 from lowsnr.cli.reports.formats import plot_format, require_page
-from lowsnr.cli.reports.stored import Document, completed
-from lowsnr.harness.results import Result, UsageError, exit_status, unexpected
+from lowsnr.cli.reports.stored import MALFORMED, Document, completed
+from lowsnr.harness.results import Result, UsageError, exit_status, surprising, unexpected
 
+UNRENDERABLE = (*MALFORMED, jinja2.UndefinedError)
 MAX_PLOTS = 36  # In a section.
 MAX_ROWS = 1000  # Of each of a sweep's tables.
 
@@ -52,7 +53,9 @@ def _verify(run: Document) -> dict[str, Any]:
         "tone": ("good", "bad", "unsure", "unsure")[status],
         "tally": table.tally(results),
         "claims": [(table.row(claim, checks), checks) for claim, checks in claims.items()],
-        "surprises": sorted(filter(table.surprising, results), key=unexpected, reverse=True),
+        "surprises": sorted(filter(surprising, results), key=unexpected, reverse=True),
+        "coverage": table.coverage(run),
+        "subject": table.title(run) if "implementation" in run else "the statements of arXiv:2507.23285",
         "notes": table.notes(results),
         "errata": {name: _forms(errata[name]) for name in sorted(errata, key=lambda name: (name[0], len(name), name))},
         "plots": figures.of_verify(run),
@@ -62,7 +65,7 @@ def _verify(run: Document) -> dict[str, Any]:
 def _forms(checks: list[Result]) -> list[Result]:
     """Each claim's printed forms, then its corrected ones. Of checks worded alike, a surprise stands for all."""
     alike = sweep_table.grouped(checks, lambda result: (result["claim"], result["role"], result["statement"]))
-    return [max(alike[key], key=table.surprising) for key in sorted(alike)]
+    return [max(alike[key], key=surprising) for key in sorted(alike)]
 
 
 def _sweep(run: Document) -> dict[str, Any]:
@@ -79,8 +82,10 @@ def _sweep(run: Document) -> dict[str, Any]:
 
 
 def _tone(result: Result) -> str:
-    if result["verdict"] in ("skipped", "inconclusive"):
-        return "quiet" if result["verdict"] == "skipped" else "unsure"
+    if result["verdict"] == "skipped":
+        return "quiet"
+    if result["verdict"] == "inconclusive" or "expected_failure" in result:
+        return "unsure"
     return "bad" if unexpected(result) else "good"
 
 

@@ -4,12 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from jinja2 import UndefinedError
-
 from lowsnr.harness.results import FORMAT, UsageError, paper_order
 
-MAX_BYTES = 250_000_000
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, UndefinedError)
+MAX_BYTES = 250_000_000  # Ten times the results of a run in which every problem fails.
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError)
 """What using a value of the wrong shape raises."""
 _REQUIRED = {"check": str, "claim": str, "role": str, "expected": str, "verdict": str, "evidence": dict}
 _OPTIONAL = ("statement", "erratum", "message", "replay")

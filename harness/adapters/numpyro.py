@@ -16,6 +16,7 @@ numpyro.enable_x64()
 
 class NumPyro:
     name = "NumPyro NUTS"
+    version = numpyro.__version__
     priors = ("uniform", "normal")
 
     def sample(self, problem: Problem, draws: int, seed: int) -> np.ndarray:

@@ -13,6 +13,7 @@ WARM_UP = 500
 
 class PyMC:
     name = "PyMC NUTS"
+    version = pymc.__version__
     priors = ("uniform", "normal")
 
     def sample(self, problem: Problem, draws: int, seed: int) -> np.ndarray:

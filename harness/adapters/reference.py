@@ -1,45 +1,55 @@
 """The reference implementation, behind the same contract as any other."""
 
+from importlib.metadata import version
+
 import numpy as np
 
 from lowsnr import reference
-from lowsnr.harness.contract import Component, Prior, Problem
+from lowsnr.harness.contract import Prior, Problem
+from lowsnr.harness.implementation import REFERENCE, Regression
+
+DELOCALISED = 0.1  # The largest entry of a unit vector that spreads over a hundred coordinates or more.
 
 
 class Reference:
-    name = "lowsnr.reference"
-    tolerance = 1e-8
+    name = REFERENCE.name
+    version = version("lowsnr")
+    tolerance = REFERENCE.tolerance
+    regime = REFERENCE.declared.regime
 
     def tilt(self, prior: Prior, d: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        tilted = native_prior(prior).tilt(d, theta)
+        tilted = REFERENCE.tilt(native_prior(prior), d, theta)
         return tilted.mean, tilted.variance
 
     def mean_field(self, problem: Problem) -> np.ndarray:
-        return reference.mean_field(_native(problem)).mean
+        return REFERENCE.mean_field(_native(problem)).mean
 
     def sample(self, problem: Problem, draws: int, seed: int) -> np.ndarray:
-        return reference.sample(_native(problem), draws, seed)
+        return REFERENCE.sample(_native(problem), draws, seed)
 
-    def interval(self, problem: Problem, q: np.ndarray, level: float) -> tuple[object, object]:
-        found = reference.credible_interval(_native(problem), q, level, method="clt")
-        return found.low, found.high
+    def interval(self, problem: Problem, q: np.ndarray, level: float) -> tuple[float, float]:
+        native = _native(problem)
+        return REFERENCE.interval(native, q, level, formula=_under_theorem_3_4(native.problem, q))
 
     def limits(self, prior: Prior, truth: Prior, d0: float, eigenvalue: float) -> tuple[float, float, float]:
-        found = reference.limits(native_prior(prior), native_prior(truth), d0, eigenvalue)
+        found = REFERENCE.limits(native_prior(prior), native_prior(truth), d0, eigenvalue)
         return found.upsilon, found.varsigma2, found.tau2
 
 
+def _under_theorem_3_4(problem: reference.Problem, q: np.ndarray) -> bool:
+    """There the formula is nearer to the exact interval than the default, which promises each tail only to 0.005."""
+    q = q / np.linalg.norm(q)
+    image = problem.coupling(q)
+    eigenvalue = q @ image
+    on_eigenvector = eigenvalue != 0 and np.allclose(image / eigenvalue, q)
+    if not on_eigenvector or np.abs(q).max() > DELOCALISED:
+        return False
+    return np.allclose(problem.d, problem.d[0]) and problem.prior.symmetric and problem.temperature < 1
+
+
 def native_prior(prior: Prior) -> reference.Prior:
-    return reference.Prior.mixture((part.weight, _part(part)) for part in prior.components)
+    return reference.Prior.from_parameters(map(vars, prior.components))
 
 
-def _part(part: Component) -> reference.Prior:
-    if part.kind == "atom":
-        return reference.Prior.discrete([part.at])
-    if part.kind == "uniform":
-        return reference.Prior.uniform(part.low, part.high)
-    return reference.Prior.normal(part.mean, part.sd, part.low, part.high)
-
-
-def _native(problem: Problem) -> reference.Problem:
-    return reference.Problem.from_data(problem.X, problem.y, native_prior(problem.prior), problem.sigma2)
+def _native(problem: Problem) -> Regression:
+    return Regression(problem.X, problem.y, problem.sigma2, native_prior(problem.prior))

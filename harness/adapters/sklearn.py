@@ -1,13 +1,14 @@
 """scikit-learn's ridge regression. Under a normal prior, the mean-field solution is the ridge estimate."""
 
 import numpy as np
-from sklearn import linear_model
+from sklearn import __version__, linear_model
 
 from lowsnr.harness.contract import Problem
 
 
 class Ridge:
     name = "scikit-learn Ridge"
+    version = __version__
     priors = ("normal",)
 
     def mean_field(self, problem: Problem) -> np.ndarray:

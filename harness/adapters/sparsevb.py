@@ -1,6 +1,7 @@
 """sparsevb's coordinate ascent, with a Gaussian slab and fixed hyperparameters."""
 
 import math
+from importlib.metadata import version
 
 import numpy as np
 from sparsevb import svb_fit_linear
@@ -10,6 +11,7 @@ from lowsnr.harness.contract import Problem
 
 class SparseVB:
     name = "sparsevb"
+    version = version("sparsevb")
     priors = ("spike-normal",)
     odds = 1.0
 

@@ -1,13 +1,14 @@
 """The tilt of a uniform prior is a truncated normal, so `scipy.stats.truncnorm` can serve as `tilt`."""
 
 import numpy as np
-from scipy import stats
+from scipy import __version__, stats
 
 from lowsnr.harness.contract import Prior
 
 
 class TruncNorm:
     name = "scipy.stats.truncnorm"
+    version = __version__
     priors = ("uniform",)
 
     def tilt(self, prior: Prior, d: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

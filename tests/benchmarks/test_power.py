@@ -6,18 +6,18 @@ SBC gets a z-test on its mean rank, which suits this fault better than its usual
 
 import numpy as np
 import pytest
+from implementations.driver import Local
 from implementations.gallery import noise, sampler
 from implementations.sound import Exact
 from scipy.special import ndtri
 
-from lowsnr.conformance import cases
+from lowsnr.conformance import weak
 from lowsnr.conformance.priors import PRIORS
 from lowsnr.conformance.sampling import Trial
 from lowsnr.harness.claims import Refuted, Run, running
-from lowsnr.harness.subject import Local, Subject
 
 LEVEL, POWER = 1e-5, 0.9
-CASE = cases.sensitive(PRIORS["normal"].symmetric, np.random.default_rng(0))
+CASE = weak.sensitive(PRIORS["normal"].symmetric, 96, np.random.default_rng(0))
 
 
 def ranks(factor, draws, fits, rng):
@@ -40,13 +40,13 @@ def fits_for_sbc(factor, draws, fits):
 
 def draws_for_lowsnr(factor, runs):
     """The mean draws and calls of a run, confirmation included, at the shortest call that has the power."""
-    subject = Subject(Local(sampler(noise(factor), base=Exact())), "faulty")
+    faulty = Local(sampler(noise(factor), base=Exact()))
     for draws in np.unique(np.geomspace(2, 256, 22).round()) * 8:
         caught, used = 0, 0
         for seed in range(runs):
             with running(run := Run("power", seed, "quick")):
                 try:
-                    Trial(subject, CASE, int(draws), run.rng(draws), LEVEL).judge()
+                    Trial(faulty, CASE, int(draws), run.rng(draws), LEVEL).judge()
                 except Refuted:
                     caught += 1
             used += run.evidence["draws"]

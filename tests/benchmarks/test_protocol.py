@@ -7,8 +7,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from implementations.driver import InProcess
 
-from lowsnr.harness.subject import Local, Program, Subject
+from lowsnr.harness.connection import Connection, Program
 
 # Both answer with prepared draws, so that only the transport is timed.
 MODULE = """
@@ -33,15 +34,15 @@ def test_round_trip(race, tmp_path, p, draws, way):
     (tmp_path / "echo.py").write_text(MODULE)
     expected = np.random.default_rng(0).random((draws, p))
     source = {
-        "in process": Local(SimpleNamespace(sample=lambda *arguments: expected)),
+        "in process": InProcess(SimpleNamespace(sample=lambda *arguments: expected)),
         "--implementation": Program.of_target("echo", tmp_path, []),
         "--command": Program.of_command(shlex.join([sys.executable, "-c", PROGRAM]), tmp_path),
     }[way]
     problem = {"X": np.eye(p), "y": np.ones(p), "sigma2": 1.0, "prior": [{"kind": "atom", "weight": 1.0, "at": 0.0}]}
-    with contextlib.closing(Subject(source, way)) as subject:
+    with contextlib.closing(Connection(source, way)) as connection:
         received, _ = race(
             f"protocol, {draws:,} draws at p = {p}",
             way,
-            lambda: subject.ask("sample", (draws, p), problem=problem, draws=draws, seed=0),
+            lambda: connection.ask("sample", (draws, p), problem=problem, draws=draws, seed=0),
         )
     assert np.array_equal(received, expected)

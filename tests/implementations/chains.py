@@ -77,10 +77,10 @@ def draw(parts, d, theta, rng, variance_as_sd):
 
 
 @compiled
-def run(parts, gram, field, draws, warm_up, kind, activity, rng):
-    """Starts from the prior. Each update is tried with chance `activity`."""
+def run(parts, gram, field, draws, warm_up, kind, activity, rng, spread=1.0):
+    """Starts from the prior, times `spread`. Each update is tried with chance `activity`."""
     p = len(field)
-    out, beta = np.empty((draws, p)), np.array([draw(parts, 0.0, 0.0, rng, False) for _ in range(p)])
+    out, beta = np.empty((draws, p)), spread * np.array([draw(parts, 0.0, 0.0, rng, False) for _ in range(p)])
     slope = field - gram @ beta
     for sweep in range(warm_up + draws):
         for step in range(p):
@@ -110,3 +110,27 @@ def run(parts, gram, field, draws, warm_up, kind, activity, rng):
         if sweep >= warm_up:
             out[sweep - warm_up] = beta
     return out
+
+
+@compiled
+def ascend(parts, gram, field, u, sweeps):
+    """Coordinate ascent on the ELBO, for atoms and normals with mean 0."""
+    logs, means = np.empty(len(parts)), np.empty(len(parts))
+    for _ in range(sweeps):
+        moved = 0.0
+        for i in range(len(u)):
+            d = gram[i, i]
+            theta = field[i] - gram[i] @ u + d * u[i]
+            for k in range(len(parts)):
+                height, own, at = parts[k, 0], parts[k, 2], parts[k, 3]
+                if own == 0:
+                    logs[k], means[k] = height + at * (theta - d * at / 2), at
+                else:
+                    means[k] = theta / (d + own)
+                    logs[k] = height + (theta * means[k] + math.log(2 * math.pi / (d + own))) / 2
+            shares = np.exp(logs - logs.max())
+            new = shares @ means / shares.sum()
+            moved, u[i] = max(moved, abs(new - u[i])), new
+        if moved < 1e-9:
+            break
+    return u

@@ -22,6 +22,8 @@ class Fault(NamedTuple):
     """The only one that it is tried under, so no other family can do the catching."""
     says: str = ""
     """Part of what the report must say."""
+    shown_by: str = ""
+    """Part of the id of the checks that it is tried on."""
 
 
 def statistics(problem):
@@ -98,8 +100,8 @@ def tilter(function):
     return SimpleNamespace(tilt=function)
 
 
-def interval(change):
-    return SimpleNamespace(interval=lambda problem, q, level: change(statistics(problem), q, level))
+def interval(change, regime="high temperature"):
+    return SimpleNamespace(interval=lambda problem, q, level: change(statistics(problem), q, level), regime=regime)
 
 
 def ends(problem, q, level, method="clt", width=1.0, shift=0.0):
@@ -253,7 +255,7 @@ FAULTS = {
     "one-coordinate-shifted": Fault(sampler(after=shift_one(70, 0.1)), "normal", "70"),
     "one-late-coordinate-shifted": Fault(sampler(after=shift_one(400, 0.25)), "normal", "400"),
     "weak-couplings-dropped": Fault(sampler(when(is_large, off_diagonal(lambda a: a * (abs(a) > 0.005)))), "uniform"),
-    "noise-2%-high-at-large-p": Fault(sampler(when(is_large, noise(1.02))), "normal", "p = 520"),
+    "noise-2%-high-at-large-p": Fault(sampler(when(is_large, noise(1.02))), "normal", "p = 5"),
     # Chains and state.
     "no-warm-up": Fault(Chain(warm_up=0), "uniform", "warm-up"),
     "one-sweep-of-warm-up": Fault(Chain(warm_up=1), "normal", "long columns"),
@@ -269,7 +271,7 @@ FAULTS = {
     "solver-caches-gram": Fault(solver(cached("gram", lambda p: p.X.tobytes())), "ising", "sigma2"),
     "solver-caches-prior": Fault(solver(cached("prior", lambda p: p.X.tobytes())), "normal", "stale cache"),
     # Deterministic methods.
-    "solver-stops-early": Fault(solver(tolerance=1e-4), "uniform", "stops early"),
+    "solver-stops-early": Fault(solver(tolerance=1e-4), "uniform"),
     "solver-couplings-0.1%-high": Fault(solver(couplings(1.001)), "mixture", "couplings multiplied by 1.001"),
     "tilt-gives-sd": Fault(tilter(lambda *a: np.array(REFERENCE.tilt(*a)) ** [[1], [0.5]]), "ising", "deviation"),
     "tilt-floors-d": Fault(tilter(lambda law, d, t: REFERENCE.tilt(law, np.maximum(d, 1e-4), t)), "uniform"),

@@ -1,5 +1,6 @@
 """Implementations that are right, in ways that could set off a careless test."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +14,9 @@ from lowsnr.reference import LowRank, Problem, projection
 @dataclass
 class Chain:
     kind: int = chains.GIBBS
-    warm_up: int = 50
+    warm_up: int = 200
     activity: float = 1.0
+    regime: str = "correlated"
 
     def sample(self, problem, draws, seed):
         parts, rng = chains.table(problem.prior), np.random.default_rng(seed)
@@ -63,6 +65,12 @@ class Walk(Chain):
     priors = ("normal", "uniform")
 
 
+class Metropolis(Chain):
+    """It proposes from the prior, so it cannot reach a posterior that lies far out under an unbounded one."""
+
+    priors = ("uniform", "discrete")
+
+
 class Rounded(Chain):
     """As jsonlite writes numbers by default."""
 
@@ -81,8 +89,9 @@ class Choosy(Chain):
 
 
 class SinglePrecision:
-    """Closed forms and coordinate ascent in float32."""
+    """Closed forms and the paper's parallel iteration, in float32."""
 
+    regime = "high temperature"
     priors = ("normal", "discrete", "spike-normal", "normal-mixture")
     tolerance = 1e-4
 
@@ -105,8 +114,9 @@ class SinglePrecision:
 
 
 class ExactInterval:
-    """Quantiles of the posterior itself, where the reference gives the paper's formula."""
+    """Quantiles of the posterior itself, for a gram of low rank."""
 
+    regime = "high temperature"
     priors = ("uniform", "discrete")
 
     def interval(self, problem, q, level):
@@ -120,6 +130,8 @@ class ExactInterval:
 
 
 class LinearResponse:
+    regime = "high temperature"
+
     def interval(self, problem, q, level):
         u, d = Reference().mean_field(problem), problem.gram.diagonal()
         coupling = np.diag(d) - problem.gram
@@ -128,20 +140,90 @@ class LinearResponse:
         return q @ u - half, q @ u + half
 
 
+@dataclass
+class CoordinateAscent:
+    """Stops when no mean moves, as packages do. With `scatter` it starts at random, and so finds any local maximum."""
+
+    scatter: float = 0.0
+    sweeps: int = 1000
+    regime: str = "multimodal"
+    priors = ("normal", "discrete", "spike-normal", "normal-mixture")
+
+    def mean_field(self, problem):
+        start = self.scatter * np.random.default_rng(len(problem.y)).standard_normal(len(problem.field))
+        return chains.ascend(chains.table(problem.prior), problem.gram, problem.field, start, self.sweeps)
+
+
+class SingleAscent(CoordinateAscent):
+    tolerance = 1e-4
+
+    def mean_field(self, problem):
+        problem.gram, problem.field = (np.float64(np.float32(x)) for x in (problem.gram, problem.field))
+        return np.float32(super().mean_field(problem))
+
+
+class NormalInterval:
+    priors = ("normal",)
+
+    def covariance(self, problem):
+        return np.linalg.inv(problem.gram + np.eye(len(problem.field)) / problem.prior.components[0].sd ** 2)
+
+    def interval(self, problem, q, level):
+        mean = Ridge().mean_field(problem)
+        return q @ mean + ndtri((1 + level) / 2) * np.sqrt(q @ self.covariance(problem) @ q) * np.array([-1, 1])
+
+
+class Ridge:
+    priors = ("normal",)
+
+    def mean_field(self, problem):
+        precision = problem.gram + np.eye(len(problem.field)) / problem.prior.components[0].sd ** 2
+        return np.linalg.solve(precision, problem.field)
+
+
+@dataclass
+class Enumerating:
+    """Weighs every choice of parts where it can, and is plain Gibbs elsewhere. A `heat` other than 1 is a fault."""
+
+    heat: float = 1.0
+    regime = "multimodal"
+
+    def sample(self, problem, draws, seed):
+        parts, p, rng = problem.prior.components, len(problem.field), np.random.default_rng(seed)
+        if len(parts) ** p > 3000 or any(
+            part.kind != "atom" and (part.low, part.high) != (-np.inf, np.inf) for part in parts
+        ):
+            return Chain().sample(problem, draws, seed)
+        rows = [(part.weight, getattr(part, "at", getattr(part, "mean", 0)), getattr(part, "sd", 0)) for part in parts]
+        weights, centres, sds = np.array(list(itertools.product(rows, repeat=p))).transpose(2, 0, 1)
+        roots = np.linalg.cholesky(sds[:, :, None] * problem.gram * sds[:, None, :] + np.eye(p))
+        slopes = problem.field - centres @ problem.gram
+        pulls = np.linalg.solve(roots, (sds * slopes)[..., None])[..., 0]
+        logs = np.log(weights / roots.diagonal(axis1=1, axis2=2)) + (centres * (problem.field + slopes) + pulls**2) / 2
+        k = rng.choice(len(logs), draws, p=softmax(logs.sum(axis=1) / self.heat))
+        z = (pulls[k] + rng.standard_normal((draws, p)))[..., None]
+        return centres[k] + sds[k] * np.linalg.solve(roots[k].transpose(0, 2, 1), z)[..., 0]
+
+
 SOUND = {
     "independent": Exact(),
     "autoregressive-50": Autoregressive(50),
     "antithetic": Autoregressive(0.2),
     "gibbs": Chain(),
-    "random-scan": Chain(chains.RANDOM_SCAN, 100),
-    "lazy-50": Chain(warm_up=1000, activity=0.04),
+    "random-scan": Chain(chains.RANDOM_SCAN, 400),
+    "lazy-50": Chain(warm_up=1000, activity=0.04, regime="high temperature"),
     "holding-50": Holding(0.04),
-    "metropolis": Chain(chains.METROPOLIS, 500),
-    "random-walk": Walk(chains.WALK, 1000),
+    "metropolis": Metropolis(chains.METROPOLIS, 500, regime="high temperature"),
+    "random-walk": Walk(chains.WALK, 1000, regime="high temperature"),
     "rounded": Rounded(),
     "float32-draws": SingleDraws(),
+    "enumerating": Enumerating(),
     "choosy": Choosy(),
     "float32-solver": SinglePrecision(),
+    "coordinate-ascent": CoordinateAscent(),
+    "scattered-ascent": CoordinateAscent(scatter=1),
+    "float32-ascent": SingleAscent(),
+    "normal-interval": NormalInterval(),
     "exact-interval": ExactInterval(),
     "linear-response": LinearResponse(),
 }

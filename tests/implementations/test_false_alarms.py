@@ -6,17 +6,16 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from implementations.driver import SEED, alarms
+from implementations.driver import SEED, Local, alarms
 from implementations.sound import SOUND
-from lowsnr.conformance import cases
-from lowsnr.conformance.priors import PRIORS
+from lowsnr.conformance import problems
 from lowsnr.conformance.sampling import Trial
+from lowsnr.conformance.shapes import Shapes
 from lowsnr.harness import sequential
 from lowsnr.harness.adapters.reference import Reference
 from lowsnr.harness.claims import Refuted, Run, running
 from lowsnr.harness.contract import FAMILIES
 from lowsnr.harness.sequential import Score
-from lowsnr.harness.subject import Local, Subject
 
 
 @pytest.fixture
@@ -61,31 +60,36 @@ def test_the_stated_shift_is_found_nine_times_in_ten():
 @pytest.mark.slow
 @pytest.mark.parametrize("level", [0.2, 0.02])
 def test_calibration_at_a_raised_level(no_screen, level):
-    raised, runs = 0, 420
-    mix = itertools.cycle(itertools.product(("gibbs", "lazy-50", "holding-50"), FAMILIES))
-    for seed, (name, family) in zip(range(runs), mix, strict=False):
+    raised, runs = 0, 441
+    real = [design.recipe for design in problems.REAL_DESIGNS]
+    pairs = [*itertools.product(["lazy-50"], problems.SMALL), *itertools.product(["gibbs", "holding-50"], real)]
+    mix = itertools.cycle(itertools.product(pairs, FAMILIES))
+    for seed, ((name, recipe), family) in zip(range(runs), mix, strict=False):
         with running(run := Run(f"calibration at {level}", seed, "quick")):
-            case = list(cases.small(PRIORS[family], run.rng()))[seed // 21 % 6]
+            case = recipe.build(problems.Setup(family, Shapes.of(seed), run.rng()))
             try:
-                Trial(Subject(Local(SOUND[name]), name), case, 6400, run.rng("draws"), level).judge()
+                Trial(Local(SOUND[name]), case, 3200 if case.p < 20 else 1024, run.rng("draws"), level).judge()
             except Refuted:
                 raised += 1
     print(f"\nlevel {level}: {raised} alarms in {runs} problems")
     assert raised <= binom.isf(1e-3, runs, level)
 
 
-@pytest.mark.slow
-def test_no_alarm_in_200_runs():
-    """The sound samplers take turns, each run under one family of priors."""
-    samplers = [(name, sound) for name, sound in SOUND.items() if hasattr(sound, "sample")]
-    for seed, (name, sound) in zip(range(1000, 1200), itertools.cycle(samplers), strict=False):
-        family = np.random.default_rng(seed).choice(getattr(sound, "priors", FAMILIES))
-        assert not list(alarms(sound, [str(family)], seed)), (name, family, seed)
+SAMPLERS = [name for name, sound in SOUND.items() if hasattr(sound, "sample")]
+SOLVERS = {name: sound for name, sound in SOUND.items() if name not in SAMPLERS}
+SOLVERS["reference"] = type("Solvers", (Reference,), {"sample": None, "interval": None})()
 
 
 @pytest.mark.slow
-def test_no_alarm_in_100_runs_of_deterministic_methods():
-    solvers = [sound for sound in SOUND.values() if not hasattr(sound, "sample")]
-    solvers.append(type("Solvers", (Reference,), {"sample": None})())
-    for seed, sound in zip(range(1000, 1100), itertools.cycle(solvers), strict=False):
-        assert not list(alarms(sound, seed=seed)), (sound, seed)
+@pytest.mark.parametrize("seed", range(1000, 1260))
+def test_no_alarm_from_a_sound_sampler(seed):
+    """The samplers take turns, each run under one family of priors."""
+    sound = SOUND[SAMPLERS[seed % len(SAMPLERS)]]
+    family = np.random.default_rng(seed).choice(getattr(sound, "priors", FAMILIES))
+    assert not list(alarms(sound, [str(family)], seed))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1000, 1096))
+def test_no_alarm_from_sound_deterministic_methods(seed):
+    assert not list(alarms(list(SOLVERS.values())[seed % len(SOLVERS)], seed=seed))

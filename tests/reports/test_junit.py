@@ -16,7 +16,14 @@ def test_junit_and_the_page_agree_with_the_stored_results(tmp_path, workers):
         "    def tilt(self, prior, d, theta):\n"
         "        raise ValueError('<bad> & \\x1b[31m \\x00')\n"
     )
-    command = [sys.executable, "-m", "lowsnr.cli", "verify", "--implementation=faulty.py:Faulty", "--claim=tilt"]
+    command = [
+        sys.executable,
+        "-m",
+        "lowsnr.cli",
+        "verify",
+        "--implementation=faulty.py:Faulty",
+        "--check=tilt.large_fields",
+    ]
     files = ["--junit=out/junit.xml", "--json=run.json", "--html=run.html", f"--workers={workers}"]
     done = subprocess.run([*command, *files], cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert done.returncode == 1, done.stderr

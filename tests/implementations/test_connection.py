@@ -13,15 +13,17 @@ import pytest
 from support import need
 
 from lowsnr.harness import process
+from lowsnr.harness.claims import Declined
+from lowsnr.harness.connection import Connection, CouldNotStart, Program
+from lowsnr.harness.declaration import Declaration
 from lowsnr.harness.process import Misbehaved
-from lowsnr.harness.subject import CouldNotStart, Declined, Program, Subject
 
 PROGRAM = [sys.executable, "-S", str(Path(__file__).with_name("program.py"))]
 PRIOR = [{"kind": "normal", "weight": 1.0, "mean": 0.0, "sd": 1.0, "low": None, "high": None}]
 
 
-def tilt(subject, size=2):
-    return subject.ask("tilt", (2, size), prior=PRIOR, d=np.ones(size), theta=np.full(size, 3.0))
+def tilt(connection, size=2):
+    return connection.ask("tilt", (2, size), prior=PRIOR, d=np.ones(size), theta=np.full(size, 3.0))
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def start(tmp_path):
             (tmp_path / "mine.py").write_text(source or "")
             command = shlex.join([*PROGRAM, *mode])
             program = Program.of_command(command, tmp_path) if mode else Program.of_target(target, tmp_path, [])
-            return stack.enter_context(contextlib.closing(Subject(program, "mine", timeout)))
+            return stack.enter_context(contextlib.closing(Connection(program, "mine", timeout)))
 
         yield started
 
@@ -52,11 +54,15 @@ def assert_ended(folder):
 
 @pytest.mark.parametrize("mode", ["right", "noisy", "r-scalars"])
 def test_right_answers_are_understood(start, mode):
-    subject = start(mode)
-    assert (subject.methods, subject.families, subject.tolerance) == (["tilt"], ["normal"], 1e-6)
+    connection = start(mode)
+    assert (connection.declared.methods, connection.declared.families, connection.declared.tolerance) == (
+        ("tilt",),
+        ("normal",),
+        1e-6,
+    )
     for _ in range(2):
-        assert tilt(subject, 1).tolist() == [[1.5], [0.5]]
-    assert bool(subject.tally.output) == (mode == "noisy")
+        assert tilt(connection, 1).tolist() == [[1.5], [0.5]]
+    assert bool(connection.output) == (mode == "noisy")
 
 
 @pytest.mark.parametrize(
@@ -78,10 +84,29 @@ def test_right_answers_are_understood(start, mode):
 )
 def test_a_program_that_misbehaves_is_named_and_asked_again(start, monkeypatch, mode, says):
     monkeypatch.setattr(process, "FLOOD", 2**25)
-    subject = start(mode)
+    connection = start(mode)
     for _ in range(2):
         with pytest.raises(Misbehaved, match=says):
-            tilt(subject)
+            tilt(connection)
+
+
+def test_python_may_decline_with_a_reason_and_have_helpers_with_like_names(start):
+    source = """
+class Declined(Exception): ...
+sampler = samples = _sample = integral = title = print
+version = 1.5
+def tilt(prior, d, theta):
+    raise Declined("d must be small")
+"""
+    connection = start(source=source)
+    assert (connection.declared.regime, connection.declared.version) == ("correlated", "1.5")
+    with pytest.raises(Declined, match="d must be small"):
+        tilt(connection)
+
+
+def test_a_misspelt_key_of_hello_is_refused():
+    with pytest.raises(Misbehaved, match="Did you mean priors"):
+        Declaration.of_hello({"methods": "tilt", "prior": "normal", "author": "me"}, "mine")
 
 
 def test_a_program_may_decline(start):
@@ -90,10 +115,10 @@ def test_a_program_may_decline(start):
 
 
 def test_hangs_end_with_their_children_and_are_not_repeated_for_ever(start, tmp_path):
-    subject = start("hang", timeout=1)
+    connection = start("hang", timeout=1)
     for says in ("timed out: no answer within 1 s", "no answer", "was not called"):
         with pytest.raises(Misbehaved, match=says):
-            tilt(subject)
+            tilt(connection)
     assert_ended(tmp_path)
 
 
@@ -112,9 +137,9 @@ def test_nothing_outlives_a_killed_run(tmp_path):
 
 
 def test_a_command_is_not_given_to_a_shell(start, tmp_path):
-    subject = Subject(Program.of_command(f"{shlex.join(PROGRAM)} right > out ; '$(touch x)'", tmp_path), "mine")
-    subject.close()
-    assert subject.name == "$(touch x)" and not os.listdir(tmp_path)
+    connection = Connection(Program.of_command(f"{shlex.join(PROGRAM)} right > out ; '$(touch x)'", tmp_path), "mine")
+    connection.close()
+    assert connection.declared.name == "$(touch x)" and not os.listdir(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -132,10 +157,12 @@ def test_a_command_is_not_given_to_a_shell(start, tmp_path):
     ],
 )
 def test_python_that_misbehaves_is_named_and_survived(start, body, says):
-    subject = start(source=f"import os, sys\ndef tilt(prior, d, theta):\n    return ({body}) if len(d) > 1 else (d, d)")
+    connection = start(
+        source=f"import os, sys\ndef tilt(prior, d, theta):\n    return ({body}) if len(d) > 1 else (d, d)"
+    )
     with pytest.raises(Misbehaved, match=says):
-        tilt(subject)
-    assert tilt(subject, 1).tolist() == [[1], [1]]
+        tilt(connection)
+    assert tilt(connection, 1).tolist() == [[1], [1]]
 
 
 def test_python_may_print_and_change_its_own_copies(start):
@@ -148,16 +175,16 @@ def tilt(prior, d, theta):
     theta /= 2
     return theta, d
 """
-    subject, theta = start(source=source), np.array([3.0])
-    assert subject.ask("tilt", (2, 1), prior=PRIOR, d=np.ones(1), theta=theta).tolist() == [[1.5], [1]]
-    assert theta == 3 and subject.tally.changed == {"theta"}
+    connection, theta = start(source=source), np.array([3.0])
+    assert connection.ask("tilt", (2, 1), prior=PRIOR, d=np.ones(1), theta=theta).tolist() == [[1.5], [1]]
+    assert theta == 3 and connection.changed == {"theta"}
 
 
 @pytest.mark.parametrize("target", ["mine:Mine", "mine.py:Mine", "mine:instance", "mine:factory"])
 def test_ways_to_name_an_implementation(start, target):
     source = "class Mine:\n priors = 'discrete'\n def sample(self): ...\ninstance = Mine()\nfactory = lambda: instance"
-    subject = start(source=source, target=target)
-    assert (subject.methods, subject.families) == (["sample"], ["ising", "discrete"])
+    connection = start(source=source, target=target)
+    assert (connection.declared.methods, connection.declared.families) == (("sample",), ("ising", "discrete"))
 
 
 @pytest.mark.parametrize(
@@ -166,8 +193,11 @@ def test_ways_to_name_an_implementation(start, target):
         ("missing", "", "(?s)No module named 'missing'.*one of reference, numpyro"),
         ("missing.py:Mine", "", "there is no file"),
         ("mine:Mine", "", "has no attribute 'Mine'"),
-        ("mine", "fit = print", "its methods must be one or more of tilt, mean_field"),
+        ("mine", "predict = print", "its methods must be one or more of tilt, mean_field"),
         ("mine", "sample = print\npriors = ['laplace']", "its priors must be .* got .'laplace'"),
+        ("mine", "sample = print\nregime = 'corelated'", "regime must be one of .* Did you mean correlated"),
+        ("mine", "sample = print\nregim = 'multimodal'", "it has regim.* Did you mean regime"),
+        ("mine", "sample = print\nmeanfield = print", "Did you mean mean_field"),
         ("mine", "sample = print\ntolerance = 5", "tolerance must be a number from 0 to 0.1, got 5"),
     ],
 )

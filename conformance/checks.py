@@ -1,0 +1,98 @@
+"""Turns a judge and its recipes into checks: one for each problem and family of priors, each with its own result."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytest
+
+from lowsnr.conformance.problems import Recipe, Setup
+from lowsnr.conformance.shapes import Shapes
+from lowsnr.harness.claims import Declined, claim, current, record
+from lowsnr.harness.contract import FAMILIES
+from lowsnr.harness.implementation import Implementation
+from lowsnr.harness.options import WHEN, chosen
+from lowsnr.harness.own_design import read_design
+
+Judge = Callable[[Implementation, Any], None]
+
+_SLOW_METHODS = ("mean_field", "sample", "interval")
+
+
+class Task(NamedTuple):
+    """One problem under one family of priors."""
+
+    method: str
+    judge: Judge
+    recipe: Recipe
+    family: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.family}/{self.recipe.name}" if self.recipe.name else self.family
+
+    def run(self, implementation: Implementation, design: Path | None = None) -> None:
+        declared = implementation.declared
+        record(implementation=declared.name, declared=asdict(declared))
+        if self.method not in declared.methods:
+            pytest.skip(f"it has no {self.method} method")
+        if self.family not in declared.families:
+            pytest.skip("it does not take this family of priors")
+        if not declared.covers(self.recipe.regime):
+            pytest.skip(f"it does not claim the {self.recipe.regime} regime")
+        matrix = read_design(design) if design and self.recipe.needs_design else None
+        problem = self.recipe.build(Setup(self.family, Shapes.of(current().seed), current().rng(), matrix))
+        record(regime=self.recipe.regime, coupled=bool(getattr(problem, "coupled", True)))
+        before = dict(current().evidence)
+        try:
+            with np.errstate(all="ignore"):  # An absurd answer overflows, and is then refuted.
+                self.judge(implementation, problem)
+        except Declined as reason:
+            current().evidence, current().failed_input = before, None
+            record(declined=1, reason=str(reason), problem=str(problem))
+            raise
+        finally:
+            record(**implementation.oddities())
+
+
+def checks(method: str, *recipes: Recipe) -> Callable[[Judge], Any]:
+    """Makes a function of the implementation and a problem into checks of the method."""
+
+    def decorate(judge: Judge) -> Any:
+        def test(implementation: Implementation, pytestconfig: pytest.Config, task: Task) -> None:
+            choice = chosen(pytestconfig)
+            task.run(implementation, choice.design if choice else None)
+
+        functools.update_wrapper(test, judge)
+        del test.__wrapped__  # type: ignore[attr-defined]  # pytest must see the arguments of `test`.
+        tasks = [
+            Task(method, judge, recipe, family)
+            for family in FAMILIES
+            for recipe in recipes
+            if family in recipe.families
+        ]
+        vars(test).update(tasks=tasks)
+        when = getattr(pytest.mark, WHEN)
+        cases = [
+            pytest.param(
+                task, id=task.label, marks=when(wanted=functools.partial(_wanted, task, recipes.index(task.recipe)))
+            )
+            for task in tasks
+        ]
+        return claim(method)(pytest.mark.parametrize("task", cases)(test))
+
+    return decorate
+
+
+def _wanted(task: Task, position: int, config: pytest.Config) -> bool:
+    """Beside the paper's suites, at quick scale, the families take turns on the reference's slower problems."""
+    choice, option = chosen(config), config.option
+    if task.recipe.needs_design:
+        return bool(choice and choice.design)
+    if choice or option.lowsnr_check or option.lowsnr_scale == "full" or task.method not in _SLOW_METHODS:
+        return True
+    turn = option.lowsnr_seed + position + len(task.judge.__name__)
+    return task.family == task.recipe.families[turn % len(task.recipe.families)]
