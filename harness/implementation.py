@@ -27,7 +27,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lowsnr import reference
-from lowsnr.harness.contract import CORRELATED, METHODS, Message
+from lowsnr.harness.contract import METHODS, MULTIMODAL, Message
 from lowsnr.harness.declaration import Declaration
 from lowsnr.reference import Limits, Prior, Problem
 from lowsnr.reference.numerics.inputs import Array
@@ -144,7 +144,7 @@ class Reference(Implementation):
     """`lowsnr.reference`, called directly."""
 
     # Its solver stops at a residual of 1e-10, which an ill-conditioned problem magnifies.
-    declared = Declaration("lowsnr.reference", tuple(METHODS), tolerance=1e-8, regime=CORRELATED)
+    declared = Declaration("lowsnr.reference", tuple(METHODS), tolerance=1e-8, regime=MULTIMODAL)
 
     def tilt(self, prior: Prior, d: ArrayLike, theta: ArrayLike) -> Tilt:
         return prior.tilt(d, theta)
