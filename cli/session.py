@@ -20,6 +20,7 @@ from lowsnr.harness.results import Result, UsageError
 
 CONFORMANCE = "lowsnr.conformance"
 SUITES = ("lowsnr.asymptotics", CONFORMANCE, "lowsnr.properties")
+_UNUSED_PLUGINS = ("logging", "threadexception", "unraisableexception")  # They cost time on every check.
 LOG_EVERY = 5.0  # Seconds between lines of progress in a log.
 
 
@@ -34,6 +35,7 @@ def run(suites: Sequence[str], options: Sequence[str], workers: int) -> list[Res
     with tempfile.TemporaryDirectory(prefix="lowsnr-") as scratch, environment.changed(_apart(scratch)):
         arguments = ["-c", os.devnull, f"--rootdir={root}", f"--confcutdir={folders[0]}", "--import-mode=importlib"]
         arguments += ["--assert=plain", "--tb=short", "-p", "no:cacheprovider", "-p", "lowsnr.harness.plugin"]
+        arguments += [f"-pno:{plugin}" for plugin in _UNUSED_PLUGINS]
         if workers > 1:
             arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--dist=worksteal"]
         with contextlib.redirect_stdout(log), contextlib.closing(gatherer.progress):

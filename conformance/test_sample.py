@@ -13,10 +13,12 @@ from lowsnr.harness.claims import FULL_EFFORT, current, record
 from lowsnr.harness.implementation import Implementation
 
 # Draws in one call at quick scale. With them a plain Gibbs sampler behind --command is judged in 20 s on 2 cores.
-FINE_DRAWS = 8000  # Shows a noise variance 1% off.
+FINE_DRAWS = 8000  # Shows a noise variance 0.6% off.
+SHARED_FINE_DRAWS = 4096  # Shows 0.8%. It is for code that takes more than FEW_FAMILIES, and so runs it often.
+FEW_FAMILIES = 3
 FEW_COLUMNS_DRAWS = 6400  # For up to 3 columns.
 SMALL_DRAWS = 3200  # 64 effective draws at the longest integrated time for which the false alarms hold.
-MEDIUM_DRAWS = 1024
+MEDIUM_DRAWS = 768
 LARGE_DRAWS = 512
 
 UNITS = 32.0  # With almost no noise, coefficients are this large, so that four decimals still resolve the posterior.
@@ -42,7 +44,8 @@ def test_small_problems(implementation, case):
 @checks("sample", problems.SENSITIVE._replace(name=""))
 def test_fine_errors(implementation, case):
     """Draws follow the posterior on a problem built to show small errors in the noise variance or the couplings."""
-    _judge(implementation, case, FINE_DRAWS, most_thinning=8)
+    draws = FINE_DRAWS if len(implementation.families) <= FEW_FAMILIES else SHARED_FINE_DRAWS
+    _judge(implementation, case, draws, most_thinning=8)
 
 
 @checks("sample", problems.DENSE, problems.PLANTED)

@@ -62,7 +62,11 @@ class Problem:
 
 def encode(value: object, packed: bool) -> str:
     """JSON text. Between two Python processes, arrays are `packed` as their bytes, which is far quicker."""
-    return json.dumps(value, default=_pack if packed else np.ndarray.tolist)
+    if packed:
+        return json.dumps(value, default=_pack)
+    import orjson  # It writes numbers ten times as fast as json does. A Python child has no use for it.
+
+    return orjson.dumps(value, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def _pack(array: np.ndarray) -> Message:

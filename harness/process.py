@@ -115,7 +115,7 @@ class Process:
         if len(pending) > 2 * longest:
             del pending[:longest]
         for line in lines.split(b"\n") if _ID.search(lines) else ():
-            if _ID.search(line) and (reply := _reply(line.decode(errors="replace"), number)):
+            if _ID.search(line) and (reply := _reply(line, number, self.packed)):
                 return reply
         self._keep(lines)
         return None
@@ -148,8 +148,26 @@ def _write(descriptor: int, data: memoryview) -> int:
         return len(data)
 
 
-def _reply(line: str, number: int) -> Message | None:
-    """The reply in a line, even after other output with no line end. R may send the id as [1]."""
+def _reply(line: bytes, number: int, packed: bool) -> Message | None:
+    """orjson reads a clean line five times as fast, but takes neither NaN nor a reply that follows other output."""
+    if not packed:
+        import orjson  # Only a program outside Python needs it.
+
+        with contextlib.suppress(orjson.JSONDecodeError):
+            found = orjson.loads(line)
+            return found if _answers(found, number) else None
+    return _reply_within(line.decode(errors="replace"), number)
+
+
+def _answers(found: object, number: int) -> bool:
+    """R may send the id as [1]."""
+    if not isinstance(found, dict):
+        return False
+    return found.get("id") in (number, [number]) and bool(found.keys() & {"result", "declined", "error"})
+
+
+def _reply_within(line: str, number: int) -> Message | None:
+    """The reply in a line, even after other output with no line end."""
     for opening in itertools.islice(_OPENING.finditer(line), MOST_OPENINGS):
         try:
             found = DECODER.raw_decode(line, opening.start())[0]
@@ -157,6 +175,6 @@ def _reply(line: str, number: int) -> Message | None:
             if re.match(rf'\{{\s*"id"\s*:\s*{number}\s*,\s*"result"', line[opening.start() :][:80]):
                 raise Misbehaved(f"its answer is not valid JSON on one line: {line[:200]!r}") from None
             continue
-        if found.get("id") in (number, [number]) and found.keys() & {"result", "declined", "error"}:
+        if _answers(found, number):
             return found
     return None

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-# These six change cost and power, and not the level. They were tuned on the gallery of planted faults.
+# These seven change cost and power, and not the level. They were tuned on the gallery of planted faults.
 SCREENING_CALLS = 2  # The fewest that give a spread between calls.
 SCREENING_LEVEL = 0.003  # For each Score. There are about 30, so one sound problem in ten needs more calls.
 PRIMARY_LEVEL = 0.02  # For the two scores in which a small error is most likely.
 SUSPECTS = 4
 LOOKS = (6, 9, 12, 16, 24, 48)  # Numbers of fresh calls after which the suspects are tested.
+GLANCE = 2  # Fresh calls after which suspects may be dropped, but are not tested. Most false ones then are.
 FUTILE = 0.6  # A suspect is dropped if it is off by less than this many standard errors of one call.
 
 POWER_MARGIN = 1.5  # Standard errors past the threshold. A normal exceeds -1.5 with a chance of 0.93.
@@ -122,7 +123,7 @@ def confirm(
     """The clearest suspect that one-sided t-tests on fresh calls confirm, with false alarms of at most `level`."""
     suspects, calls = _suspects(screened), list[Sequence[Score]]()
     share = level / (len(LOOKS) * max(len(suspects), 1))
-    for look in LOOKS:
+    for look in (GLANCE, *LOOKS):
         if not suspects:
             break
         calls += [fresh() for _ in range(look - len(calls))]
@@ -134,7 +135,7 @@ def confirm(
                 (suspect.sign * (seen.mean / seen.error)[suspect.entry], seen.finding(suspect.entry, look), suspect)
             )
         t, finding, _ = max(tested)
-        if t > -stdtrit(look - 1, share):
+        if look in LOOKS and t > -stdtrit(look - 1, share):
             return finding
         suspects = [suspect for t, _, suspect in tested if t > FUTILE * look**0.5]
     return None

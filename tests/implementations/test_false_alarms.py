@@ -68,7 +68,7 @@ def test_calibration_at_a_raised_level(no_screen, level):
         with running(run := Run(f"calibration at {level}", seed, "quick")):
             case = recipe.build(problems.Setup(family, Shapes.of(seed), run.rng()))
             try:
-                Trial(Local(SOUND[name]), case, 3200 if case.p < 20 else 1024, run.rng("draws"), level).judge()
+                Trial(Local(SOUND[name]), case, 3200 if case.p < 20 else 768, run.rng("draws"), level).judge()
             except Refuted:
                 raised += 1
     print(f"\nlevel {level}: {raised} alarms in {runs} problems")
