@@ -26,6 +26,7 @@ MULTIMODAL_PRIORS = {"ising": PRIORS["ising"].symmetric, "discrete": PRIORS["dis
 
 BARRIER = 400.0  # d_i times the square of an effect. Dropping the effect costs a factor of exp(-200).
 CANCELLING_BARRIER = 2500.0  # Opposite effects on near-copies leave a fiftieth of this, which pays for two effects.
+STEPS = (-1.0, 2.0)  # Of the response, from midway between the modes. The first mode's own fit is at 0.5.
 HEAVIER = (0.72, 0.85)  # The range of the heavier mode's mass: far from the half that counting starts would give.
 
 
@@ -71,7 +72,7 @@ def _balanced(
     sigma2 = float(f"{n * (present - absent) ** 2 / barrier:.3g}")
     q, middle = one - other, (one + other) / 2
     noise = np.sqrt(sigma2) * rng.standard_normal(n)
-    noise -= X @ np.linalg.lstsq(X, noise)[0] / 2  # Less noise along the columns leaves no room for a third mode.
+    noise -= X @ np.linalg.lstsq(X, noise)[0]  # No noise along the columns leaves no room for a third mode.
 
     def moved(step: float) -> Case:
         return Case(X, X @ (middle + step * q) + noise, sigma2, prior, name, MULTIMODAL, start=one, unique=False)
@@ -81,5 +82,5 @@ def _balanced(
 
     heavier = rng.uniform(*HEAVIER)
     wanted = rng.choice([heavier, 1 - heavier])
-    step = brentq(lambda step: share(step) - wanted, -0.6, 1.5, xtol=1e-4)
+    step = brentq(lambda step: share(step) - wanted, *STEPS, xtol=1e-4)
     return replace(moved(step), modes=Modes(q, q @ middle, share(step)))

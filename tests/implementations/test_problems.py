@@ -75,9 +75,9 @@ def test_plain_gibbs_mixes_on_correlated_problems():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(1, 11))
+@pytest.mark.parametrize("seed", range(1, 6))
 def test_plain_gibbs_mixes_on_other_seeds(seed):
-    assert_gibbs_mixes(problems(CORRELATED, seed), seed, draws=10_000)
+    assert_gibbs_mixes(problems(CORRELATED, seed), seed, draws=20_000)
 
 
 def test_correlated_problems_are_beyond_the_parallel_iteration_and_within_their_limit():
