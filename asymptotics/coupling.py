@@ -160,11 +160,14 @@ class Coupling:
     def _own(self) -> list[Array]:
         """The slopes of `_shift` at a coordinate in its own mean, beta and noise."""
         setting = self.batch.setting
-        coordinates = setting.p if setting.design.dense else 1  # At low rank all are alike, so one stands for all.
-        unit = np.eye(coordinates, setting.p)
+        design = self.batch.design
+        if isinstance(design.root, np.ndarray) and not setting.coupled:  # The same slopes, without p^3 work.
+            slopes = 0.0, design.gram.d - setting.d0, design.root.diagonal() - math.sqrt(setting.d0)
+            return [setting.gamma * np.asarray(slope) for slope in slopes]
+        unit = np.eye(setting.design.period(setting.p), setting.p)
         zero = np.zeros_like(unit)
         probes = (unit, zero, zero), (zero, unit, zero), (zero, zero, unit)
-        return [self._shift(*probe).diagonal() for probe in probes]
+        return [np.resize(self._shift(*probe).diagonal(), setting.p) for probe in probes]
 
     def _next(self, features: Features, stretch: float) -> Array:
         """R, for each row."""

@@ -42,7 +42,7 @@ class Design(ABC):
     """A subclass is a frozen dataclass. Its fields that are named as a grid's keys are set by those keys."""
 
     dense: ClassVar[bool] = False
-    """Whether the gram has full rank. If not, it is a diagonal plus a few vectors, and all its rows are alike."""
+    """Whether the gram has full rank. If not, it is a diagonal plus a few vectors."""
     white_noise: ClassVar[bool] = False
     """Whether Section 3.1 covers it, in place of Section 3.2."""
 
@@ -62,6 +62,10 @@ class Design(ABC):
         It is sqrt(alpha_p) + sqrt(p) alpha_p + p^-1/2. Each term is of order p^-1/2 at low rank.
         """
         return p**-0.5
+
+    def period(self, p: int) -> int:
+        """Coordinates this far apart play the same part in the gram."""
+        return p if self.dense else 1
 
     @property
     def broken(self) -> Hypotheses:

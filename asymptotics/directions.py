@@ -31,6 +31,14 @@ class Direction(ABC):
         weights = self.weights(p)
         return weights / np.linalg.norm(weights)
 
+    def limit(self, p: int) -> Array:
+        """q without any part whose length vanishes as p grows."""
+        return self.unit(p)
+
+    def rate(self, p: int) -> float:
+        """The order of that part's length, which is that of |Aq - lambda q| in (3.5)."""
+        return 0.0
+
 
 @dataclass(frozen=True)
 class Pattern(Direction):
@@ -42,6 +50,34 @@ class Pattern(Direction):
 
     def weights(self, p: int) -> Array:
         return self.formula(np.arange(p))
+
+
+@dataclass(frozen=True)
+class Periodic(Direction):
+    """A pattern, repeated. Its first `flips` p^growth entries change sign, so that an eigenvector becomes approximate.
+
+    The sizes of the entries stay as they are, so a lattice prior still gives a lattice law.
+    """
+
+    pattern: tuple[float, ...]
+    flips: int = 0
+    growth: float = 0.0
+    broken = frozenset()
+
+    @property
+    def shares(self) -> Shares:  # type: ignore[override]
+        return Shares(flat=float(np.mean(self.pattern) ** 2 / np.mean(np.square(self.pattern))))
+
+    def weights(self, p: int) -> Array:
+        weights = np.resize(np.array(self.pattern, float), p)
+        weights[: round(self.flips * p**self.growth)] *= -1
+        return weights
+
+    def limit(self, p: int) -> Array:
+        return Periodic(self.pattern).unit(p)
+
+    def rate(self, p: int) -> float:
+        return p ** ((self.growth - 1) / 2) if self.flips else 0.0
 
 
 def _flat(i: Array) -> Array:

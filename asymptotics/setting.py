@@ -11,11 +11,12 @@ from lowsnr.asymptotics import names
 from lowsnr.asymptotics.designs import Design, Growth, Spectrum
 from lowsnr.asymptotics.directions import Direction
 from lowsnr.asymptotics.hypotheses import Hypotheses, Hypothesis
+from lowsnr.asymptotics.providers import in_process, outside, provider
 from lowsnr.asymptotics.truths import Truth
-from lowsnr.harness.implementation import Implementation, current_implementation
+from lowsnr.harness.implementation import Implementation
 from lowsnr.reference import Limits, Prior
 from lowsnr.reference import designs as matrices
-from lowsnr.reference.numerics.inputs import Array, count, number
+from lowsnr.reference.numerics.inputs import Array, count, frozen, number
 from lowsnr.reference.prior import nondegenerate
 
 
@@ -63,9 +64,9 @@ class Setting:
     def build(self, rng: np.random.Generator) -> matrices.Design:
         return self.design.build(self.p, self.sigma2, rng)
 
-    @property
+    @cached_property
     def q(self) -> Array:
-        return self.direction.unit(self.p)
+        return frozen(self.direction.unit(self.p))
 
     @property
     def d0(self) -> float:
@@ -73,7 +74,7 @@ class Setting:
 
     @property
     def rate(self) -> float:
-        return self.design.rate(self.p)
+        return max(self.design.rate(self.p), self.direction.rate(self.p))
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -87,8 +88,15 @@ class Setting:
     @property
     def limits(self) -> Limits:
         """The theorems' constants, from the implementation under test."""
+        implementation = provider("limits", self.prior, self.truth.law) if self.gamma == 1 else in_process()
         arguments = self.prior, self.truth.law, self.d0, self.spectrum.eigenvalue, self.gamma
-        return _limits(current_implementation(), *arguments)
+        if implementation is not outside():
+            return _limits(implementation, *arguments)
+        # Outside code is asked again for each new setting, since a check counts only if it has called that code.
+        answers = vars(self).setdefault("_answers", {})
+        if implementation not in answers:
+            answers[implementation] = implementation.limits(*arguments)
+        return answers[implementation]
 
     @property
     def broken(self) -> Hypotheses:
