@@ -16,6 +16,8 @@ from lowsnr.reference.numerics.inputs import Array, Seed, count, labelled
 from lowsnr.reference.numerics.levels import Level
 from lowsnr.reference.problem import Problem
 
+SUMMARY_SLACK = 2  # Its tails get twice the error of `credible_interval`, since the slowest of p sets the length.
+
 
 def step(population: Population, plan: Plan) -> None:
     """Advances every chain. Each move leaves the posterior as it is, and the plan says how often to make it."""
@@ -23,8 +25,10 @@ def step(population: Population, plan: Plan) -> None:
     population.sweep_conjugate_directions(plan.conjugate_sweeps, plan.ridges)
     # Four close columns choose between parts of the prior, such as spike and slab, at once.
     population.switch_blocks(plan.blocks, plan.attention)
+    # A coefficient in the slab trades places with a near-copy in the spike.
+    population.swap(plan.swaps, plan.attention)
     # A group of columns takes the parts that it has in another mode, which a search has found.
-    population.jump(plan.jump_rounds, plan.jumps)
+    population.jump(plan.jumps, plan.modes)
     # Each coefficient in turn is drawn from its tilt.
     population.sweep(plan.sweeps)
 
@@ -50,11 +54,11 @@ def chains(problem: Problem, length: int = 256, rng: Seed = None, effort: int = 
 def summary(problem: Problem, level: float = 0.95, rng: Seed = 0, effort: int = 1) -> Summary:
     """Each coefficient's mean, sd, inclusion probability and equal-tailed interval, with their Monte Carlo errors.
 
-    The chains run until every inclusion probability is right to 0.02, and every tail as in `credible_interval`.
+    The chains run until every inclusion probability is right to 0.02, and every tail to 0.01.
     """
     wanted = Level.of(level)
     with warmed_up(problem.single("summary"), rng, effort) as run:
-        moments, ends, beta = estimates.summarise(run, wanted.tail, wanted.tolerance)
+        moments, ends, beta = estimates.summarise(run, wanted.tail, SUMMARY_SLACK * wanted.tolerance)
     table = moments._asdict() | {"low": ends.low, "high": ends.high, "tail_error": ends.error}
     named = {name: labelled(values, problem.names) for name, values in table.items()}
     return Summary(**named, level=wanted.level, chains=Chains(beta, problem.names))

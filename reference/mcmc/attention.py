@@ -13,7 +13,7 @@ from lowsnr.reference.numerics.inputs import Array
 IDLE = 0.02  # The least weight of a column, so that a mode that no chain is in is still looked for.
 ACTIVE = 2.0  # The weight of a column that is always outside the base part.
 UNMIXED = 4.0  # The extra weight of a column on which chains disagree.
-BLOCKS, COLUMNS_A_BLOCK = 8, 16  # A step has at most BLOCKS + p / COLUMNS_A_BLOCK block moves for each sweep.
+BLOCKS, COLUMNS_A_BLOCK = 8, 32  # A step has at most BLOCKS + p / COLUMNS_A_BLOCK block moves for each sweep.
 
 
 def even(population: Population) -> Attention | None:
@@ -43,4 +43,4 @@ def base_part(population: Population) -> int:
 def blocks_a_sweep(attention: Attention | None) -> int:
     if attention is None:
         return 0
-    return math.ceil(min(attention.cumulative[-1], BLOCKS + len(attention.weights) / COLUMNS_A_BLOCK))
+    return math.ceil(BLOCKS + min(attention.cumulative[-1], len(attention.weights) / COLUMNS_A_BLOCK))

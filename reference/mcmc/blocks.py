@@ -19,8 +19,9 @@ from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.pieces import PART, exp
 
 SIZE = 4  # Enough for a total of three columns. Larger dependencies are left to companions and to jumps.
+MAX_MEMBERS = 16  # With companions. The cost grows as its cube, and here it is still like that of the patterns.
 PATTERNS = 2**SIZE
-NEAREST_SHARE = 0.4  # Of the blocks take the nearest neighbours. The rest take ranks that are even on a log scale.
+NEAREST_SHARE = 0.4  # Of the blocks take the nearest neighbours. The rest take random ranks.
 REFRESH_SHARE = 0.25  # Of the moves that keep their pattern still draw new values, which mixes along ridges.
 BLIND_SHARE = 0.1  # Of the proposals ignore the weights, if those come from stand-ins that may mislead.
 
@@ -39,7 +40,7 @@ class Attention(NamedTuple):
 
 
 @inlined
-def _list_active(attention: Attention, part_of: Array, active: Array) -> int:
+def list_active(attention: Attention, part_of: Array, active: Array) -> int:
     count = 0
     for i in range(len(part_of)):
         active[count] = i
@@ -47,13 +48,19 @@ def _list_active(attention: Attention, part_of: Array, active: Array) -> int:
     return count
 
 
+@inlined
+def random_rank(related: int, rng: Generator) -> int:
+    """From 0 to related - 1, evenly on a log scale."""
+    return min(int(exp(rng.random() * math.log(related + 1))), related) - 1
+
+
 @compiled
-def _choose_members(nearest: Array, members: Array, size: int, rng: Generator) -> None:
+def _choose_members(nearest: Array, related: int, members: Array, size: int, rng: Generator) -> None:
     """Adds neighbours of members[0] to the block."""
-    take_nearest, log_ranks = rng.random() < NEAREST_SHARE, math.log(nearest.shape[1] + 1)
+    take_nearest = related < size or rng.random() < NEAREST_SHARE
     count = 1
     while count < size:
-        rank = count - 1 if take_nearest else min(int(exp(rng.random() * log_ranks)), nearest.shape[1]) - 1
+        rank = count - 1 if take_nearest else random_rank(related, rng)
         j, listed = nearest[members[0], rank], False
         for a in range(count):
             listed |= members[a] == j
@@ -137,18 +144,17 @@ def run(
     approximate, part_of_piece = parts[:, APPROXIMATE].any(), target.table[:, PART].astype(np.int64)
     for c in range(chains):
         switch.load(chain, part_of_piece, state, labels, slopes, c)
-        actives = _list_active(attention, part_of, active)
+        actives = list_active(attention, part_of, active)
         for _ in range(moves):
             point = rng.random() * (actives + attention.cumulative[-1])
             if point < actives:
                 members[0] = active[int(point)]
             else:
                 members[0] = min(np.searchsorted(attention.cumulative, point - actives, side="right"), p - 1)
-            _choose_members(target.nearest, members, size, rng)
+            _choose_members(target.nearest, target.related[members[0]], members, size, rng)
             count = size
-            # A companion that is pressed against a bound would spoil every proposal, so some moves go without.
-            if not approximate or rng.random() < 0.5:
-                count = switch.add_companions(target, chain, size, members[0])
+            if switch.wants_companions(approximate, rng):
+                count = switch.add_companions(target, chain, size, members[0], MAX_MEMBERS)
             switch.gather(target, chain, count)
             for a in range(size):
                 options[a, 0] = proposed[a]
@@ -175,5 +181,5 @@ def run(
             for a in range(size):
                 proposed[a] = options[a, pattern >> (size - 1 - a) & 1]
             if switch.try_switch(target, chain, count, rng, threshold) and pattern:
-                actives = _list_active(attention, part_of, active)
+                actives = list_active(attention, part_of, active)
         switch.store(chain, target, state, labels, slopes, c)

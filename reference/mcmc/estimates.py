@@ -72,14 +72,13 @@ def summarise(run: Run, tail: float, tolerance: float) -> tuple[Moments, Ends, A
     averages, watched = _Averages(run), np.arange(p)
     fields, states = np.empty((0, p, CHAINS)), np.empty((0, p, CHAINS))
     while watched.size:
-        fields = _longer(fields, schedule.steps)
-        states.resize((schedule.steps, p, CHAINS), refcheck=False)  # In place, since this is the largest array.
+        fields, states = _longer(fields, schedule.steps), _longer(states, schedule.steps)
         for index, population in schedule.run_on():
             fields[index], states[index] = population.local_fields(watched), population.state
             averages.record(fields[index])
         for column, found in zip(moments, averages.moments(schedule.unseen), strict=True):
             column[watched] = found
-        for place, i in enumerate(watched):
+        for place, i in enumerate(watched.tolist()):
             if moments.inclusion[i] + moments.inclusion_error[i] <= tail:  # It is too rarely nonzero for another end.
                 ends.low[i], ends.high[i], ends.error[i] = 0, 0, schedule.unseen
             else:

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from lowsnr.reference.mcmc import switch
 from lowsnr.reference.mcmc.neighbours import Neighbours
 from lowsnr.reference.mcmc.parts import APPROXIMATE
-from lowsnr.reference.mcmc.switch import Target
+from lowsnr.reference.mcmc.switch import Chain, Target
 from lowsnr.reference.numerics.compiler import compiled
 from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.pieces import PART
@@ -23,24 +23,28 @@ SNAPSHOTS = 8  # Of each sighting.
 DISPUTED = (
     0.4  # Share of a coordinate's variance that lies between sightings. Independent snapshots give 1 / SNAPSHOTS.
 )
-MAX_DISPUTED, MAX_COUNTS = 512, 2**23  # These bound the time of a round of jumps, and their memory.
-MAX_GROUP = 64  # The other members of a move are companions.
+MAX_DISPUTED, MAX_COUNTS = 512, 2**23  # These bound the time of a jump, and their memory.
+STRAY = (
+    0.25  # Coordinates in a proposal, on average, that take any part. So a chain can leave a state that none has seen.
+)
+COMPANIONS = 24  # Twice as many as in a block move, since a jump changes more.
+WHOLE_SHARE = 0.2  # Of the jumps move all the disputed coordinates at once.
 
 
 class Jumps(NamedTuple):
     columns: Array
     """The disputed coordinates, in an order in which each group is a run."""
     groups: Array
-    """The start and the end of each run."""
+    """The start and the end of each run. The last is the whole."""
     sightings: Array
     """Parts, by sighting, disputed coordinate and snapshot."""
     counts: Array
     """The number of snapshots, by disputed coordinate, part and sighting."""
 
     def cost(self) -> float:
-        """Of a round of jumps, in single-site updates, fitted to timings."""
-        sizes = np.diff(self.groups)
-        return float(np.sum(20 + sizes * len(self.sightings) / 50 + sizes**2 / 2))
+        """Of one jump, in single-site updates, fitted to timings."""
+        size = (1 - WHOLE_SHARE) * np.diff(self.groups).mean() + WHOLE_SHARE * len(self.columns)
+        return float(50 + size * (2 + len(self.sightings) / 50))
 
 
 def learn(sightings: Array, kinds: int, neighbours: Neighbours) -> Jumps | None:
@@ -62,7 +66,7 @@ def learn(sightings: Array, kinds: int, neighbours: Neighbours) -> Jumps | None:
     root, nodes = hierarchy.to_tree(hierarchy.linkage(distances, "single"), rd=True)
     order = root.pre_order()
     places = np.argsort(order)
-    starts = [(places[node.pre_order()].min(), node.count) for node in nodes if 1 < node.count <= MAX_GROUP]
+    starts = [(places[node.pre_order()].min(), node.count) for node in nodes if node.count > 1]
     groups = np.array([(start, start + size) for start, size in starts])
     seen = np.ascontiguousarray(sightings[:, disputed[order]])
     sighting, coordinate, _ = np.ogrid[: len(seen), : len(disputed), :SNAPSHOTS]
@@ -72,47 +76,76 @@ def learn(sightings: Array, kinds: int, neighbours: Neighbours) -> Jumps | None:
 
 
 @compiled
-def _chance(counts: Array, start: int, parts: Array, size: int, products: Array) -> float:
-    """Up to a constant, the probability that these parts are proposed for a group."""
+def _chance(counts: Array, start: int, parts: Array, products: Array) -> float:
+    """Up to a constant, the probability that these parts are proposed for the group that begins at `start`."""
+    stray = STRAY / len(parts)
+    seen, unseen = (1 - stray) / SNAPSHOTS, stray / counts.shape[1]
     products[:] = 1.0
-    for a in range(size):
-        matches = counts[start + a, parts[a]]
+    for a in range(len(parts)):
+        part = parts[a]
         for sighting in range(len(products)):
-            products[sighting] *= matches[sighting]
+            products[sighting] *= seen * counts[start + a, part, sighting] + unseen
     return products.sum()
 
 
 @compiled
+def _offer(jumps: Jumps, start: int, rng: Generator, offered: Array) -> None:
+    sighting, stray = int(rng.random() * len(jumps.sightings)), STRAY / len(offered)
+    for a in range(len(offered)):
+        if rng.random() < stray:
+            offered[a] = int(rng.random() * jumps.counts.shape[1])
+        else:
+            offered[a] = jumps.sightings[sighting, start + a, int(rng.random() * SNAPSHOTS)]
+
+
+@compiled
+def _list_members(target: Target, chain: Chain, columns: Array, offered: Array, companions: bool) -> tuple[int, int]:
+    """Lists the columns whose part would change, and then companions. Returns the size of the block, and of all.
+
+    The block is empty if it would not fit. The jump back would list the same members.
+    """
+    size = 0
+    for a in range(len(columns)):
+        if offered[a] != chain.part_of[columns[a]]:
+            if size == switch.MAX_MEMBERS:
+                return 0, 0
+            chain.members[size] = columns[a]
+            size += 1
+    count = size
+    for a in range(size if companions else 0):
+        count = switch.add_companions(
+            target, chain, count, chain.members[a], min(size + COMPANIONS, switch.MAX_MEMBERS)
+        )
+    return size, count
+
+
+@compiled
 def run(
-    target: Target, jumps: Jumps, chains: Array, state: Array, labels: Array, slopes: Array, rng: Generator, rounds: int
+    target: Target, jumps: Jumps, chains: Array, state: Array, labels: Array, slopes: Array, rng: Generator, times: int
 ) -> None:
-    """Tries so many jumps for each group, in each of the given chains."""
-    chain, offered = switch.new_chain(len(state)), np.empty(MAX_GROUP, np.int64)
-    members, proposed, sightings = chain.members, chain.proposed, jumps.sightings
-    products = np.empty(len(sightings))
+    """Tries so many jumps in each of the given chains."""
+    chain, products = switch.new_chain(len(state)), np.empty(len(jumps.sightings))
+    all_present, all_offered = np.empty(len(jumps.columns), np.int64), np.empty(len(jumps.columns), np.int64)
     approximate, part_of_piece = target.parts[:, APPROXIMATE].any(), target.table[:, PART].astype(np.int64)
     for c in chains:
         switch.load(chain, part_of_piece, state, labels, slopes, c)
-        for attempt in range(rounds * len(jumps.groups)):
-            start = jumps.groups[attempt % len(jumps.groups), 0]
-            size = jumps.groups[attempt % len(jumps.groups), 1] - start
-            sighting, same = int(rng.random() * len(sightings)), True
-            for a in range(size):
-                members[a] = jumps.columns[start + a]
-                proposed[a] = chain.part_of[members[a]]
-                offered[a] = sightings[sighting, start + a, int(rng.random() * SNAPSHOTS)]
-                same &= offered[a] == proposed[a]
-            back = 0.0 if same else _chance(jumps.counts, start, proposed, size, products)
-            if back == 0:
+        for _ in range(times):
+            group = len(jumps.groups) - 1 if rng.random() < WHOLE_SHARE else int(rng.random() * len(jumps.groups))
+            start, end = jumps.groups[group, 0], jumps.groups[group, 1]
+            columns, present, offered = jumps.columns[start:end], all_present[start:end], all_offered[start:end]
+            _offer(jumps, start, rng, offered)
+            size, count = _list_members(target, chain, columns, offered, switch.wants_companions(approximate, rng))
+            if not size:
                 continue
-            count = size
-            if not approximate or rng.random() < 0.5:  # As in a block move.
-                for a in range(size):
-                    count = switch.add_companions(target, chain, count, members[a])
+            for a in range(len(columns)):
+                present[a] = chain.part_of[columns[a]]
+            odds = _chance(jumps.counts, start, offered, products) / _chance(jumps.counts, start, present, products)
             switch.gather(target, chain, count)
-            odds = _chance(jumps.counts, start, offered, size, products) / back
             threshold = switch.present_weight(target, chain, count, rng) + math.log(odds * rng.random())
-            for a in range(size):
-                proposed[a] = offered[a]
+            changed = 0
+            for a in range(len(columns)):
+                if offered[a] != present[a]:
+                    chain.proposed[changed] = offered[a]
+                    changed += 1
             switch.try_switch(target, chain, count, rng, threshold)
         switch.store(chain, target, state, labels, slopes, c)

@@ -14,6 +14,7 @@ from lowsnr.reference.problem import Problem
 
 NEAREST = 32  # So many are kept for each column, which bounds the cost of a move.
 LEAST_AFFINITY = 0.15  # Under a slab of weight 1e-4, two such columns make a barrier of about exp(2).
+RELATED = 0.1  # A column with less affinity than this makes up for under 1% of another.
 LEAST_BARRIER = 0.5  # Of affinity times d times the largest psi'', which is about half the log of a pair's barrier.
 MAX_INVERTED = 8192  # Columns for which partial correlations are found. The inverse then takes about 5 s.
 LEAST_RIDGE = 1e-3  # Keeps that inverse within single precision. It only ranks the columns.
@@ -29,6 +30,8 @@ class Neighbours(NamedTuple):
 
     nearest: Array
     affinity: Array
+    related: Array
+    """How many of them have an affinity that is worth a move's while."""
     close: Array
     """Whether the column is so close to another that single-site moves alone may not cross between their modes."""
 
@@ -60,7 +63,7 @@ def find(problem: Problem) -> Neighbours | None:
     stiffness = np.sqrt(problem.prior.max_variance(d)) / scale
     barrier = affinity * stiffness[:, None] * stiffness[index]
     close_pairs = (affinity >= LEAST_AFFINITY) & (barrier >= LEAST_BARRIER)
-    return Neighbours(index, affinity, close_pairs.sum(axis=1) > 0)
+    return Neighbours(index, affinity, np.sum(affinity >= RELATED, axis=1), close_pairs.sum(axis=1) > 0)
 
 
 def _partial_correlations(matrix: Array, scale: Array) -> Array | None:

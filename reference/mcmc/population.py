@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowsnr.reference.mcmc import blocks, conjugate, jumps, parts, sweeps
+from lowsnr.reference.mcmc import blocks, conjugate, jumps, parts, swaps, sweeps
 from lowsnr.reference.mcmc.blocks import Attention
 from lowsnr.reference.mcmc.draws import Draws
 from lowsnr.reference.mcmc.jumps import Jumps
@@ -20,7 +20,7 @@ from lowsnr.reference.numerics.pieces import LANES, PART
 from lowsnr.reference.problem import Problem
 
 CHAINS = LANES
-TEAMS = 2  # Chain c is in team c % TEAMS. A team jumps only to modes that it found, so agreement of teams is evidence.
+TEAMS = 2  # Chain c is in team c % TEAMS. During the warm-up, a team jumps only to modes that it has found itself.
 SPARSE = 0.1  # With a smaller share of nonzero values, adding rows of the gram beats a product with it, by measurement.
 MAX_ROUNDING = 1e-5  # In sd. A bias of that size would take 1e10 draws to see.
 SINGLE_EPSILON, SINGLE_RANGE = 2.0**-24, 1e20
@@ -35,10 +35,11 @@ class Plan:
     conjugate_sweeps: int = 0
     ridges: Array | None = None
     blocks: int = 0
+    swaps: int = 0
     attention: Attention | None = None
-    jump_rounds: int = 0
-    jumps: tuple[Jumps | None, ...] = ()
-    """For each team."""
+    jumps: int = 0
+    modes: tuple[Jumps | None, ...] = ()
+    """What each team knows of them."""
 
 
 class Source(NamedTuple):
@@ -86,12 +87,16 @@ class Population:
         if times:
             self._call(blocks.run, self._target, attention, self.state, self.labels, self.slopes(), self.rng, times)
 
-    def jump(self, rounds: int, by_team: tuple[Jumps | None, ...]) -> None:
+    def swap(self, times: int, attention: Attention | None) -> None:
+        if times:
+            self._call(swaps.run, self._target, attention, self.state, self.labels, self.slopes(), self.rng, times)
+
+    def jump(self, times: int, by_team: tuple[Jumps | None, ...]) -> None:
         for team, known in enumerate(by_team):
-            if known and rounds:
+            if known and times:
                 chains = np.arange(team, self.state.shape[1], TEAMS)
                 self._call(
-                    jumps.run, self._target, known, chains, self.state, self.labels, self.slopes(), self.rng, rounds
+                    jumps.run, self._target, known, chains, self.state, self.labels, self.slopes(), self.rng, times
                 )
 
     def slopes(self) -> Array:
@@ -148,4 +153,4 @@ class Population:
         assert self.neighbours
         stand_ins = self.stand_ins.copy()
         stand_ins[:, parts.LOG_WEIGHT] += self._boosts
-        return Target(self.table, stand_ins, self._matrix, self.neighbours.nearest, self.power)
+        return Target(self.table, stand_ins, self._matrix, self.neighbours.nearest, self.neighbours.related, self.power)

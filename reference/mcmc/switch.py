@@ -29,6 +29,7 @@ class Target(NamedTuple):
     parts: Array
     gram: Array
     nearest: Array
+    related: Array
     power: float
 
 
@@ -64,17 +65,23 @@ def new_chain(p: int) -> Chain:
 
 
 @inlined
-def add_companions(target: Target, chain: Chain, count: int, column: int) -> int:
-    """Adds a column's neighbours to the first `count` members, and returns the new count.
+def wants_companions(approximate: bool, rng: Generator) -> bool:
+    """A companion that is pressed against a bound would spoil every proposal, so under such priors half go without."""
+    return not approximate or rng.random() < 0.5
+
+
+@inlined
+def add_companions(target: Target, chain: Chain, count: int, column: int, most: int) -> int:
+    """Adds a column's neighbours to the first `count` members, up to `most`, and returns the new count.
 
     The choice depends only on the parts of coordinates outside the block, which the move leaves alone.
     """
     parts, gram, nearest = target.parts, target.gram, target.nearest
     members, part_of = chain.members, chain.part_of
-    for rank in range(nearest.shape[1]):
+    for rank in range(target.related[column]):
         j = nearest[column, rank]
         variance = parts[part_of[j], VARIANCE]
-        if variance > 0 and variance * target.power * gram[j, j] > WIDE and count < MAX_MEMBERS:
+        if variance > 0 and variance * target.power * gram[j, j] > WIDE and count < most:
             listed = False
             for a in range(count):
                 listed |= members[a] == j
@@ -162,7 +169,7 @@ def _draw(target: Target, chain: Chain, count: int, rng: Generator, replay: bool
     return log_weight
 
 
-@compiled
+@inlined
 def present_weight(target: Target, chain: Chain, count: int, rng: Generator) -> float:
     """The log importance weight of the members' present values. Call it before proposing other parts."""
     log_integral = reduce(target.parts, chain, count, 0)

@@ -4,7 +4,8 @@ Chains are watched for a window of steps. They agree if, for every coordinate an
 slowly, little of the variance lies between the chains' averages. Until they do, a step gets more moves.
 
 If the posterior may have several modes, the chains start from searches, block moves are made where columns are close,
-and each team of chains learns jumps between the modes that its own searches found.
+and each team of chains learns jumps between the modes that its own searches found. So if the teams agree, it
+is not because they were told of the same modes.
 """
 
 import reprlib
@@ -26,9 +27,10 @@ Step = Callable[[Population, Plan], None]
 WINDOW = 32  # Steps.
 SETTLING = WINDOW // 2  # Steps before the first window.
 AGREEMENT = 4 / WINDOW  # The share of variance between chains at an integrated time of 4 steps.
+TRIES = 3  # Windows before the work is doubled, where each may show more of the modes. Otherwise there is one.
 MAX_UPDATES = 3e8  # Single-site updates in a window, which then takes about 5 s.
 MIN_SWEEPS, MAX_SWEEPS = 64, 4096  # In a step. However large p is, a window may cost as much as the first allows.
-UPDATES_A_BLOCK = 50  # A block move costs about as much as so many single-site updates.
+UPDATES_A_BLOCK = 70  # A block move and a swap cost about as much as so many single-site updates.
 SCOUTED_COORDINATES, MAX_SEARCHES = 256, 4  # Small problems get up to so many searches at once, since they cost little.
 MAX_SIGHTINGS = 512  # The latest so many are kept, for each unit of effort.
 
@@ -58,17 +60,17 @@ def warm_up(problem: Problem, step: Step, source: Source, effort: int) -> Warm:
     for _ in range(SETTLING):
         step(population, plan)
     budget = effort * max(MAX_UPDATES, WINDOW * CHAINS * MIN_SWEEPS * problem.p)
-    retried = scouts is None
+    tries = TRIES if scouts else 1
+    failures = 0
     while True:
         window = _watch(population, plan, step, direction / sd)
         if np.isnan(window.between).any():
             raise NotConverged(IMPROPER)
         if window.between.max() <= AGREEMENT:
-            return Warm(population, plan)
-        # What a window shows about the modes is tried once before the work is doubled.
-        sweeps, retried = (2 * plan.sweeps, scouts is None) if retried else (plan.sweeps, True)
-        plan = _with_sweeps(population, plan, sweeps)
-        if sweeps > MAX_SWEEPS * effort or _updates(problem, plan) > budget:
+            return Warm(population, scouts.pooled(plan) if scouts else plan)
+        failures += 1
+        plan = _with_sweeps(population, plan, sweeps=2 ** (failures // tries))
+        if plan.sweeps > MAX_SWEEPS * effort or _updates(problem, plan) > budget:
             raise NotConverged(_disagreement(problem, window.between, effort))
         if scouts:
             plan = scouts.revised(population, plan, window)
@@ -100,14 +102,21 @@ def _with_sweeps(population: Population, plan: Plan, sweeps: int) -> Plan:
     """Conjugate sweeps join in once they cost no more than the single-site ones."""
     times = conjugate.affordable(population.problem, sweeps)
     ridges = conjugate.ridges(population.problem, population.state) if times else None
-    blocks = sweeps * attention.blocks_a_sweep(plan.attention)
-    return replace(plan, sweeps=sweeps, conjugate_sweeps=times, ridges=ridges, blocks=blocks, jump_rounds=sweeps)
+    return _balanced(replace(plan, sweeps=sweeps, conjugate_sweeps=times, ridges=ridges))
+
+
+def _balanced(plan: Plan) -> Plan:
+    """Gives the plan block moves, swaps and jumps in proportion to its sweeps."""
+    blocks = attention.blocks_a_sweep(plan.attention)
+    groups = max((len(known.groups) for known in plan.modes if known), default=0)
+    swaps, leaps = min(blocks, attention.BLOCKS), min(groups, max(blocks // 2, 1))
+    return replace(plan, blocks=plan.sweeps * blocks, swaps=plan.sweeps * swaps, jumps=plan.sweeps * leaps)
 
 
 def _updates(problem: Problem, plan: Plan) -> float:
     """The cost of a window, in single-site updates."""
-    a_round = max((known.cost() for known in plan.jumps if known), default=0)
-    return WINDOW * CHAINS * (plan.sweeps * problem.p + plan.blocks * UPDATES_A_BLOCK + plan.jump_rounds * a_round)
+    a_jump = max((known.cost() for known in plan.modes if known), default=0)
+    return WINDOW * CHAINS * (plan.sweeps * problem.p + plan.blocks * UPDATES_A_BLOCK + plan.jumps * a_jump)
 
 
 class _Scouts:
@@ -124,19 +133,23 @@ class _Scouts:
         if plan.blocks:
             for _ in range(self._searches() - 1):
                 self._search()
-        return population, replace(plan, jump_rounds=1, jumps=self._jumps())
+        return population, _balanced(replace(plan, modes=self._modes()))
 
     def revised(self, population: Population, plan: Plan, window: _Window) -> Plan:
         """Gives attention to the coordinates that have not mixed, and looks for more modes."""
         if self.neighbours is None:
             return plan
         focus = attention.learned(population, window.activity, window.between[:-1] > AGREEMENT)
-        plan = replace(plan, attention=focus, blocks=plan.sweeps * attention.blocks_a_sweep(focus))
+        plan = replace(plan, attention=focus)
         self._sight(population, plan)
         if plan.sweeps > 1:
             for _ in range(self._searches()):
                 self._search()
-        return replace(plan, jumps=self._jumps())
+        return _balanced(replace(plan, modes=self._modes()))
+
+    def pooled(self, plan: Plan) -> Plan:
+        """Once the teams agree, each gets the other's modes too. A light mode may be known to only one."""
+        return _balanced(replace(plan, modes=(self._learn(self.sightings),) * TEAMS))
 
     def _searches(self) -> int:
         return self.effort * int(np.clip(SCOUTED_COORDINATES // self.problem.p, 1, MAX_SEARCHES))
@@ -149,14 +162,14 @@ class _Scouts:
         for _ in range(2):  # The first pass lets the pushed chains settle, and the second knows where they did.
             activity = np.mean(population.parts() != attention.base_part(population), axis=1)
             focus = attention.learned(population, activity, np.zeros(self.problem.p, bool))
-            plan = Plan(blocks=attention.blocks_a_sweep(focus), attention=focus)
+            plan = _balanced(Plan(attention=focus))
             for _ in range(jumps.SNAPSHOTS // 2):
                 self.step(population, plan)
         self._sight(population, plan)
         return population, plan
 
     def _sight(self, population: Population, plan: Plan) -> None:
-        local = Plan(blocks=attention.blocks_a_sweep(plan.attention), attention=plan.attention)
+        local = _balanced(Plan(attention=plan.attention))
         snapshots = []
         for _ in range(jumps.SNAPSHOTS):
             self.step(population, local)
@@ -164,13 +177,13 @@ class _Scouts:
         self.sightings += list(np.stack(snapshots, axis=-1))
         del self.sightings[: -MAX_SIGHTINGS * self.effort]
 
-    def _jumps(self) -> tuple[jumps.Jumps | None, ...]:
-        if self.neighbours is None or not self.sightings:
-            return ()
-        kinds = self.problem.prior.parts
-        return tuple(
-            jumps.learn(np.array(self.sightings[team::TEAMS]), kinds, self.neighbours) for team in range(TEAMS)
-        )
+    def _modes(self) -> tuple[jumps.Jumps | None, ...]:
+        return tuple(self._learn(self.sightings[team::TEAMS]) for team in range(TEAMS))
+
+    def _learn(self, sightings: list[Array]) -> jumps.Jumps | None:
+        if self.neighbours is None or not sightings:
+            return None
+        return jumps.learn(np.array(sightings), self.problem.prior.parts, self.neighbours)
 
 
 def _disagreement(problem: Problem, between: Array, effort: int) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cache
 
 import mpmath
 import numpy as np
@@ -21,6 +22,7 @@ from lowsnr.reference import (
     projection,
     sample,
 )
+from lowsnr.reference.exact import quadrature
 from lowsnr.reference.mcmc import attention, conjugate, jumps, neighbours, starts, warmup
 from lowsnr.reference.mcmc.population import CHAINS, Plan, Population, Source
 from lowsnr.reference.numerics import truncated
@@ -93,11 +95,26 @@ def mixture_problem(name):
     return Problem.from_data(X, rng.normal(size=5), MIXTURES[name])
 
 
+@cache
+def exact_moments(name):
+    """Quadrature with 16 nodes is right to 1e-6 on these gentle problems, far within the draws' error."""
+    problem = mixture_problem(name)
+    return quadrature.moments(problem, 16) if problem.p == 3 else moments(problem)
+
+
 @pytest.mark.parametrize("name", MIXTURES)
 def test_block_moves_alone_match_exact_moments(name):
     population = population_for(problem := mixture_problem(name))
     focus = attention.learned(population, np.linspace(0, 1, problem.p), np.arange(problem.p) > 0)
-    assert_moments(draws_under(population, Plan(sweeps=0, blocks=4, attention=focus), 2_000), moments(problem))
+    assert_moments(draws_under(population, Plan(sweeps=0, blocks=4, attention=focus), 2_000), exact_moments(name))
+
+
+@pytest.mark.parametrize("name", MIXTURES)
+def test_swaps_match_exact_moments(name):
+    """Swaps keep the number of coefficients in each part, so a step has a sweep too."""
+    population = population_for(problem := mixture_problem(name))
+    focus = attention.learned(population, np.zeros(problem.p), np.ones(problem.p, bool))
+    assert_moments(draws_under(population, Plan(swaps=20, attention=focus), 1_000), exact_moments(name))
 
 
 @pytest.mark.parametrize("name", MIXTURES)
@@ -107,9 +124,9 @@ def test_jumps_from_misleading_sightings_match_exact_moments(name):
     kinds = len(problem.prior.components)
     sightings = np.repeat(rng.integers(kinds, size=(9, problem.p, 1), dtype=np.int32), jumps.SNAPSHOTS, axis=2)
     sightings[:, :, 0] = rng.integers(kinds, size=(9, problem.p))
-    plan = Plan(jump_rounds=8, jumps=(jumps.learn(sightings, kinds, population.neighbours),) * 2)
-    assert len(plan.jumps[0].groups) > 1
-    assert_moments(draws_under(population, plan, 1_500), moments(problem))
+    plan = Plan(jumps=12, modes=(jumps.learn(sightings, kinds, population.neighbours),) * 2)
+    assert len(plan.modes[0].groups) > 1
+    assert_moments(draws_under(population, plan, 1_500), exact_moments(name))
 
 
 def test_sparse_sweeps_match_exact_moments():
@@ -183,15 +200,15 @@ def test_first_draws_are_already_warm():
 
 @pytest.mark.parametrize("dense", [False, True])
 def test_modes_that_cannot_be_weighed_raise_with_a_remedy_that_works(dense, monkeypatch):
-    """All 90 spins flip together, which no move does."""
+    """All 130 spins flip together, which is more than a jump can move."""
     monkeypatch.setattr(warmup, "MAX_UPDATES", 1e7)
-    design = designs.planted(90, 2.5, 3)
-    problem = Problem.from_statistics(np.asarray(design.gram) if dense else design.gram, np.zeros(90), PRIORS["ising"])
+    design = designs.planted(130, 2.5, 3)
+    problem = Problem.from_statistics(np.asarray(design.gram) if dense else design.gram, np.zeros(130), PRIORS["ising"])
     with pytest.raises(NotConverged, match=r"disagree about the coefficients \[\d+, .*effort=8") as refusal:
-        credible_interval(problem, np.ones(90), method="sampler")
+        credible_interval(problem, np.ones(130), method="sampler")
     gamma = float(re.search(r"gamma=([\d.]+)", str(refusal.value))[1])
     assert gamma >= 0.25
-    assert sample(design.problem(problem.prior, problem.field, gamma), 10, 0).shape == (10, 90)
+    assert sample(design.problem(problem.prior, problem.field, gamma), 10, 0).shape == (10, 130)
 
 
 def test_more_effort_answers_what_less_refuses(monkeypatch):

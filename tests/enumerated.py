@@ -12,6 +12,7 @@ from lowsnr.reference import Prior, Problem
 
 DRAWS = 300_000
 SIGMAS = 4.5
+ROUNDING = 1e-12  # An end that is at an atom is moved outward by less than this.
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Exact:
     def tail_error(self, values, low, high, tail=0.025):
         """How far either tail of each column is from `tail`, beyond this oracle's own error."""
         outside = np.maximum(self.weights @ (values < low), self.weights @ (values > high))
-        reaching = np.minimum(self.weights @ (values <= low), self.weights @ (values >= high))
+        reaching = np.minimum(self.weights @ (values <= low + ROUNDING), self.weights @ (values >= high - ROUNDING))
         return np.maximum(outside - tail, tail - reaching) - SIGMAS * np.sqrt(tail / self.size)
 
 
