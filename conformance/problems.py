@@ -136,8 +136,8 @@ REAL_DESIGNS = [
     RealDesign("totals", designs.totals, lambda shapes: shapes.small, "skewed"),
     RealDesign("dummy-columns", designs.dummies, lambda shapes: shapes.small, "lopsided"),
     RealDesign("large-column-means", designs.large_means, lambda shapes: shapes.small, "skewed"),
-    RealDesign("long-correlated-run", designs.long_run, lambda shapes: shapes.medium, "symmetric"),
-    RealDesign("more-columns-than-rows", designs.independent, lambda shapes: shapes.medium, "skewed", wide=True),
+    RealDesign("long-correlated-run", designs.long_run, lambda shapes: shapes.middling, "symmetric"),
+    RealDesign("more-columns-than-rows", designs.independent, lambda shapes: shapes.middling, "skewed", wide=True),
 ]
 UNEQUAL_SCALES = RealDesign("unequal-scales", designs.unequal_scales, lambda shapes: shapes.small, "symmetric")
 

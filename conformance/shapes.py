@@ -11,11 +11,13 @@ SMALL_AT_MOST, MEDIUM_AT_LEAST, MEDIUM_AT_MOST = 17, 88, 104
 
 
 class Shapes(NamedTuple):
-    """Problems have 1, 2 or 3 columns, or one of the first four numbers here."""
+    """Problems have 1, 2 or 3 columns, or one of the first five numbers here."""
 
     tiny: int
     """A prime. Every choice of the prior's parts can be enumerated."""
     small: int
+    """A prime, or one past a power of two."""
+    middling: int
     """A prime, or one past a power of two."""
     medium: int
     """A multiple of 4."""
@@ -31,6 +33,7 @@ class Shapes(NamedTuple):
         return Shapes(
             tiny=int(rng.choice([5, 7])),
             small=int(rng.choice([9, 11, 13, SMALL_AT_MOST])),
+            middling=int(rng.choice([65, 67, 71, 73])),
             medium=int(rng.choice(range(MEDIUM_AT_LEAST, MEDIUM_AT_MOST + 1, 4))),
             large=int(rng.integers(513, 524)),
             rows=int(rng.integers(241, 264)),

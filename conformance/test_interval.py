@@ -30,6 +30,7 @@ MOST_STATES = 20_000  # On the user's design, enumeration is tried only up to th
 class Question:
     case: Case
     q: np.ndarray
+    """A unit vector."""
     level: float
 
     @property
@@ -133,9 +134,8 @@ def _require_mass(implementation: Implementation, question: Question) -> None:
 
 def _approximations(question: Question) -> dict[str, np.ndarray]:
     case, q, z, law = question.case, question.q, question.z, question.law
-    centre, length = q @ case.solution.mean, q @ q
-    upsilon = q**2 @ tilts.tilt(case.prior, case.d, case.field).variance / length
-    formula = length * upsilon / (1 - upsilon * (q @ case.coupling @ q) / length)
+    centre, upsilon = q @ case.solution.mean, case.exact.upsilon(q)
+    formula = upsilon / (1 - case.exact.eigenvalue(q) * upsilon)
     remedy = "It is right only at high temperature; if that is all you claim, declare the regime 'high temperature'"
     return {
         f"it is the paper's formula. {remedy}": centre + z * np.sqrt(formula),

@@ -65,7 +65,7 @@ def _space(regime: str, s: Setup) -> Space:
         units = np.sqrt(sigma2 / case.sigma2)
         return replace(case, X=units * case.X, y=units * case.y, sigma2=sigma2)
 
-    rows, small, medium = s.shapes.rows, s.shapes.small, s.shapes.medium
+    rows, small, middling = s.shapes.rows, s.shapes.small, s.shapes.middling
     choices = {
         "shape": [
             (1 + SPARE_ROWS, 1),
@@ -73,7 +73,7 @@ def _space(regime: str, s: Setup) -> Space:
             (rows, 3),
             (small // 2, small),
             (rows, small),
-            (rows, medium),
+            (rows, middling),
         ],
         "design": [design.matrix for design in [*problems.REAL_DESIGNS, problems.UNEQUAL_SCALES]],
         "role": ["symmetric", "skewed", "lopsided"],

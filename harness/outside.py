@@ -15,6 +15,7 @@ from lowsnr.harness.declaration import Declaration
 from lowsnr.harness.families import family_of
 from lowsnr.harness.implementation import Ends, Implementation, Regression, as_problem
 from lowsnr.reference import Limits, Prior, Problem
+from lowsnr.reference.meanfield import elbo
 from lowsnr.reference.numerics.inputs import Array
 
 GRACE = 1.0  # Seconds in which it may exit by itself at the end, and so write its coverage or its logs.
@@ -50,11 +51,8 @@ class ReportedSolution:
 
     @cached_property
     def elbo(self) -> float | Array:
-        problem, theta = as_problem(self.asked), self.theta.T
-        tilt = problem.prior.tilt(problem.d, theta)
-        energy = tilt.mean * (problem.field.T + problem.coupling(tilt.mean) / 2)
-        divergence = tilt.mean * theta - tilt.log_normalizer
-        return np.sum(energy - divergence, axis=-1)
+        problem = as_problem(self.asked)
+        return elbo(problem, problem.prior.integrals(problem.d, self.theta.T))
 
 
 class Outside(Implementation):

@@ -56,7 +56,15 @@ def gaps(results: Sequence[Result]) -> list[Result]:
                 statement = "Each method that it declares is judged on the problems that matter."
                 found.append(finding(f"coverage.{method}", "inconclusive", statement, message))
                 break
+    own = [result for result in results if _on_own_design(result)]
+    if own and not found and all(result["verdict"] == "skipped" for result in own):
+        message = "nothing was judged on your design: no check of its methods, families and regime applies to it."
+        found.append(finding("coverage.design", "inconclusive", "It is judged on the design that was given.", message))
     return found
+
+
+def _on_own_design(result: Result) -> bool:
+    return ".own_design[" in result["check"]
 
 
 def _needs(offered: Sequence[Result]) -> list[Need]:
@@ -75,7 +83,7 @@ def _needs(offered: Sequence[Result]) -> list[Need]:
         needs.append(
             Need(f"in the {regime} regime", of_regime(regime), "Answer such problems, or declare a lower regime.")
         )
-    needs.append(Need("on your design", lambda result: ".own_design[" in result["check"], answer))
+    needs.append(Need("on your design", _on_own_design, answer))
     return needs
 
 

@@ -3,6 +3,8 @@
 import copy
 import importlib
 import importlib.util
+import inspect
+import itertools
 import os
 import reprlib
 import sys
@@ -82,12 +84,20 @@ def _hello(implementation: Any) -> Message:
 
 def _require_spelling(implementation: Any) -> None:
     """A misspelt method would go untested, and a misspelt attribute would fall to its default."""
-    for known in [*METHODS, "tolerance", "regime"]:
-        for name in dir(implementation):
-            if hasattr(implementation, known) or not misspells(name, known):
-                continue
-            if callable(getattr(implementation, name, None)) == (known in METHODS):
-                raise AttributeError(f"it has {name}, which means nothing to lowsnr. Did you mean {known}?")
+    missing = [known for known in [*METHODS, "tolerance", "regime"] if not hasattr(implementation, known)]
+    for name, known in itertools.product(dir(implementation), missing):
+        if misspells(name, known) and _could_serve_as(getattr(implementation, name, None), known):
+            raise AttributeError(f"it has {name}, which means nothing to lowsnr. Did you mean {known}?")
+
+
+def _could_serve_as(value: Any, known: str) -> bool:
+    if known not in METHODS:
+        return isinstance(value, str | float)
+    try:
+        inspect.signature(value).bind(*METHODS[known])
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _numbers(result: Any) -> Message:

@@ -13,8 +13,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def misspells(name: str, known: str) -> bool:
-    """Whether a name is all but surely a slip for a known one. "sampler" and "_sample" are names of their own."""
-    if name.startswith(("_", known)) or name.endswith(known):
+    """Whether a name is all but surely a slip for a known one. "sampler", "_sample" and "Sample" are not."""
+    if name.startswith(("_", known)) or name.endswith(known) or name[:1].isupper():
         return False
     ours, theirs = (text.lower().replace("_", "").replace("-", "") for text in (known, name))
     return sorted(ours) == sorted(theirs) or difflib.SequenceMatcher(None, ours, theirs).ratio() >= ALIKE

@@ -39,7 +39,7 @@ def test_examples_run(page, tmp_path):
             printed.append(block)
         elif language == "sh":
             for line in block.splitlines():
-                if "Rscript" in line:
+                if re.search(r"\.R\b", line):
                     need_r()
                 if line.startswith(("lowsnr", "pytest")):
                     run(shlex.split(line, comments=True), tmp_path)

@@ -141,6 +141,7 @@ FAULTS = {
     "solver-zeroes-the-last-if-odd": fault(zero_last(lambda p: p % 2 and p > 1), "normal", "small_problems"),
     "solver-drops-the-tail-past-512": fault(zero_last(lambda p: p > 512), "ising", "large_problems"),
     "solver-wrong-if-p-is-a-multiple-of-4": fault(zero_last(lambda p: p % 4 == 0), "normal", "new_data"),
+    "solver-wrong-if-p-is-odd-and-over-50": fault(zero_last(lambda p: p % 2 and p > 50), "normal", "real_designs"),
     "solver-wrong-for-three-columns": fault(zero_last(lambda p: p == 3), "discrete", "real_designs"),
     "solver-clips-correlations": fault(ascent(correlations(lambda r: r.clip(-0.96, 0.96))), "ising", "near-copies"),
     "solver-bands-the-gram": fault(

@@ -93,7 +93,8 @@ def test_a_program_that_misbehaves_is_named_and_asked_again(start, monkeypatch, 
 def test_python_may_decline_with_a_reason_and_have_helpers_with_like_names(start):
     source = """
 class Declined(Exception): ...
-sampler = samples = _sample = integral = title = print
+sampler = samples = _sample = integral = title = Interval = print
+TOLERANCE, limit = 1e-9, lambda x: x
 version = 1.5
 def tilt(prior, d, theta):
     raise Declined("d must be small")
@@ -197,7 +198,7 @@ def test_ways_to_name_an_implementation(start, target):
         ("mine", "sample = print\npriors = ['laplace']", "its priors must be .* got .'laplace'"),
         ("mine", "sample = print\nregime = 'corelated'", "regime must be one of .* Did you mean correlated"),
         ("mine", "sample = print\nregim = 'multimodal'", "it has regim.* Did you mean regime"),
-        ("mine", "sample = print\nmeanfield = print", "Did you mean mean_field"),
+        ("mine", "sample = print\nmeanfield = lambda problem: 0", "Did you mean mean_field"),
         ("mine", "sample = print\ntolerance = 5", "tolerance must be a number from 0 to 0.1, got 5"),
     ],
 )

@@ -103,7 +103,7 @@ def test_gibbs_does_not_cross_the_modes_of_multimodal_problems():
 
 def test_sizes_vary_with_the_seed_and_are_few_in_one_run():
     cases = [case for regime in (HIGH_TEMPERATURE, CORRELATED) for case in problems(regime).values()]
-    assert len({case.p for case in cases}) <= 7
+    assert len({case.p for case in cases}) <= 8
     for method in ("mean_field", "sample"):
         shapes = {
             c.X.shape for regime in (HIGH_TEMPERATURE, CORRELATED) for k, c in problems(regime).items() if method in k

@@ -115,6 +115,14 @@ def test_a_regime_must_be_judged_to_be_claimed():
     assert "in the correlated regime" in gap["message"]
 
 
+def test_a_design_that_no_check_could_use_is_no_pass():
+    results = [
+        {"check": "tilt.large_fields[normal/a]", "claim": "tilt", "verdict": "holds", "evidence": {}},
+        {"check": "sample.own_design[normal/a]", "claim": "sample", "verdict": "skipped", "evidence": {}},
+    ]
+    assert [gap["check"] for gap in scope.gaps(results)] == ["coverage.design"]
+
+
 def test_each_problem_has_its_own_result_and_a_baseline_shows_what_changed(verify, tmp_path):
     assert verify("Right", *SMALL, "--seed=3", json_file="earlier.json").returncode == 0
     assert verify("Right", *SMALL, "--baseline=earlier.json").returncode == 0
