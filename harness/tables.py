@@ -17,7 +17,10 @@ from lowsnr.harness.results import UsageError
 BYTES_PER_NUMBER = 32  # numpy.savetxt, the most wasteful of the usual writers, takes 26.
 LONGEST_LINE = 2**24  # Characters: half a million numbers.
 _LABEL_NAMES = re.compile(r"|unnamed: 0|index|i?id|row|row[._ ]?names?|(sample|subject|row)[._ ]?id", re.IGNORECASE)
-_NOT_A_NAME = re.compile(r"|true|false|#?n/?a|nan|null|none|[-+]?(inf|infinity|[\d.,]+(e[-+]?\d+)?)", re.IGNORECASE)
+_SHEET_ERROR = r"#(n/a|[a-z/0]+[!?])"  # Such as #DIV/0!, which is no comment.
+_NUMBER = r"[-+]?(inf|infinity|[\d.,]+(e[-+]?\d+)?)"
+_NOT_A_NAME = re.compile(rf"|true|false|n/?a|nan|null|none|{_SHEET_ERROR}|{_NUMBER}", re.IGNORECASE)
+_NOT_A_ROW = re.compile(rf"\s*$|sep=|(?!{_SHEET_ERROR})#", re.IGNORECASE)
 
 
 class Table(NamedTuple):
@@ -70,10 +73,11 @@ def _read_text(path: Path, most_numbers: int) -> Table:
 
     _limit(path.stat().st_size // BYTES_PER_NUMBER, most_numbers)
     layout = _layout(path)
+    decimal = "," if layout.separator == ";" and _has_decimal_commas(path, layout) else "."
     frame = pandas.read_csv(
         path,
         sep=r"\s+" if layout.separator == " " else layout.separator,
-        decimal="," if layout.separator == ";" and _has_decimal_commas(path, layout) else ".",
+        decimal=decimal,
         header=None,
         skiprows=layout.skipped,
         nrows=2 * most_numbers // len(layout.first_row) + 1,  # Past the limit, even if half the columns are labels.
@@ -85,7 +89,7 @@ def _read_text(path: Path, most_numbers: int) -> Table:
     )
     frame, names = _without_labels(_without_padding(frame, layout.header), layout.header)
     _limit(frame.size, most_numbers)
-    values = _numbers(frame, names)
+    values = _numbers(frame, names, decimal)
     if layout.header is None:
         values = _without_numbered_header(values)
     return Table(values, names)
@@ -99,7 +103,7 @@ def _layout(path: Path) -> _Layout:
     """From the first two lines that are not blank, a comment, or a spreadsheet's note of its separator."""
     with _lines(path) as file:
         lines = enumerate(iter(lambda: file.readline(LONGEST_LINE), ""))
-        top = list(itertools.islice(((k, line) for k, line in lines if not re.match(r"\s*$|#(?!N/A)|sep=", line)), 2))
+        top = list(itertools.islice(((k, line) for k, line in lines if not _NOT_A_ROW.match(line)), 2))
     if not top:
         raise ValueError("it is empty")
     if any("\0" in line for _, line in top):
@@ -116,10 +120,10 @@ def _layout(path: Path) -> _Layout:
 
 
 def _is_header(first: list[str], second: list[str]) -> bool:
-    """A header has names where the next row has none, or leaves room for the row labels."""
+    """A header has only names, or starts with the heading of the row labels."""
     named = [not _NOT_A_NAME.fullmatch(cell) for cell in first]
     has_labels = not _NOT_A_NAME.fullmatch(second[0])
-    if all(name or not cell for name, cell in zip(named[1:], first[1:], strict=True)) and any(named[1:]):
+    if all(name or not cell for name, cell in zip(named, first, strict=True)) and any(named[1:]):
         return True
     if len(first) == 1 and len(second) == 1:
         return named[0]
@@ -166,7 +170,7 @@ def _without_labels(frame: Any, header: list[str] | None) -> tuple[Any, list[str
     return frame, names
 
 
-def _numbers(frame: Any, names: list[str] | None) -> np.ndarray:
+def _numbers(frame: Any, names: list[str] | None, decimal: str) -> np.ndarray:
     def place(row: int, column: int) -> str:
         return f"row {row + 1} of the data, column {repr(names[column]) if names else column + 1}"
 
@@ -174,7 +178,7 @@ def _numbers(frame: Any, names: list[str] | None) -> np.ndarray:
         if kind.kind not in "biuf":
             cells = frame.iloc[:, column].fillna("nan").astype(str)
             for row, cell in enumerate(cells):
-                if not _is_number(cell):
+                if not _is_number(cell, decimal):
                     raise ValueError(f"it has the text {cell[:40]!r} in {place(row, column)}, where a number is needed")
     values = np.ascontiguousarray(frame.to_numpy(float))
     if (bad := ~np.isfinite(values)).any():
@@ -184,9 +188,11 @@ def _numbers(frame: Any, names: list[str] | None) -> np.ndarray:
     return values
 
 
-def _is_number(cell: str) -> bool:
+def _is_number(cell: str, decimal: str) -> bool:
+    if decimal == "," and "." in cell:  # It may mark thousands.
+        return False
     try:
-        float(cell)
+        float(cell.replace(decimal, "."))
     except ValueError:
         return False
     return True
