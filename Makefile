@@ -23,8 +23,10 @@ benchmark:
 	test -d .peers/python || $(PYTHON) -m venv .peers/python
 	.peers/python/bin/pip install --quiet --editable ".[test,benchmark]"
 	.peers/python/bin/pip install --quiet --no-warn-conflicts viprs==0.1.5  # It needs an older zarr than nutpie asks for.
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .peers/python/bin/pytest -p pytest_benchmark.plugin -m slow --benchmark-enable \
-		--benchmark-quiet $(addprefix tests/benchmarks/test_,sample.py mean_field.py functions.py)
+	.peers/python/bin/pip install --quiet --no-deps millipede-regression==0.1.7  # It pins an old polyagamma.
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
+		.peers/python/bin/pytest -p pytest_benchmark.plugin -m slow --benchmark-enable \
+		--benchmark-quiet $(addprefix tests/benchmarks/test_,sample.py sparse.py mean_field.py functions.py)
 
 mutation: .venv/test.stamp .venv/mutation.stamp
 	$(BIN)/python tests/mutation/run.py

@@ -1,6 +1,8 @@
 # Times one R sampler for rivals.py. Reads the file "in", writes the draws to "out" and prints the seconds.
+# Given a slab's weight and sd as well, BGLR writes its inclusion probabilities instead.
 arguments <- commandArgs(trailingOnly = TRUE)
-sizes <- setNames(as.list(as.integer(arguments[-1])), c("p", "n", "draws", "warm"))
+sizes <- setNames(as.list(as.integer(arguments[2:5])), c("p", "n", "draws", "warm"))
+slab <- as.numeric(arguments[-(1:5)])
 p <- sizes$p
 values <- readBin("in", "double", p * p + p)
 gram <- matrix(values[seq_len(p * p)], p)
@@ -17,12 +19,15 @@ if (arguments[1] == "tmvtnorm") {
 } else {
   firm <- 1e10  # Prior counts this large fix a hyperparameter.
   prior <- list(model = "BayesC", probIn = 0.5, counts = firm, df0 = firm, S0 = firm, saveEffects = TRUE)
+  if (length(slab)) {
+    prior <- modifyList(prior, list(probIn = slab[1], S0 = firm * slab[2]^2, saveEffects = FALSE))
+  }
   seconds <- system.time(
-    BLRCross(my = 0, vy = 1, n = sizes$n, XX = gram, Xy = field, nIter = sizes$draws + sizes$warm,
+    fit <- BLRCross(my = 0, vy = 1, n = sizes$n, XX = gram, Xy = field, nIter = sizes$draws + sizes$warm,
              burnIn = sizes$warm, thin = 1, df0 = firm, S0 = firm, priors = list(prior),
              idPriors = rep(1L, p), verbose = FALSE)
   )
-  draws <- readBinMat(list.files(pattern = "b\\.bin$")[1])
+  draws <- if (length(slab)) fit$ETA[[1]]$d else readBinMat(list.files(pattern = "b\\.bin$")[1])
 }
 writeBin(as.vector(t(draws)), "out")
 cat(seconds[["elapsed"]], "\n")

@@ -7,6 +7,7 @@ seconds that it measured itself. Whatever happens before that function is compil
 import math
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -79,6 +80,36 @@ def tmvtnorm(data, draws):
 
 def bglr(data, draws):
     return _in_r(data, draws, "BGLR")
+
+
+def bglr_inclusion(X, y, weight, sd, sweeps=100_000):
+    """Gives the inclusion probabilities, and the seconds that it measured itself."""
+
+    def run():
+        with tempfile.TemporaryDirectory() as folder:
+            np.r_[(X.T @ X).ravel(), X.T @ y].tofile(Path(folder, "in"))
+            arguments = [Path(__file__).with_suffix(".R"), "BGLR", *X.shape[::-1], sweeps, 1_000, weight, sd]
+            done = subprocess.run(["Rscript", *map(str, arguments)], cwd=folder, check=True, capture_output=True)
+            return np.fromfile(Path(folder, "out")), float(done.stdout.split()[-1])
+
+    return run
+
+
+def millipede_inclusion(X, y, weight, sd, steps=20_000):
+    """A million prior observations fix its noise variance at 1."""
+    package, pandas = pytest.importorskip("millipede"), pytest.importorskip("pandas")
+    frame = pandas.DataFrame(np.column_stack([X, y])).rename(columns=str)
+    options = {"prior": "isotropic", "include_intercept": False, "precompute_XX": True, "nu0": 1e6, "lambda0": 1.0}
+
+    def run():
+        started = time.process_time()
+        selector = package.NormalLikelihoodVariableSelector(
+            frame, frame.columns[-1], S=weight * X.shape[1], tau=sd**-2, **options
+        )
+        selector.run(T=steps, T_burnin=500, verbosity=None, seed=0)
+        return selector.pip.to_numpy(), time.process_time() - started
+
+    return run
 
 
 def nutpie(data, draws):

@@ -1,6 +1,7 @@
 """Exact posterior laws. Each route has its own file, and the first that applies and converges is taken."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,10 @@ from lowsnr.reference.problem import Problem
 __all__ = ["Law", "Moments", "States", "moments", "projection", "states"]
 
 MAX_ERROR = 0.01
+LOW_RANK_TOLERANCE, DENSE_TOLERANCE = 1e-12, 1e-5  # What each integral reaches in about a second.
+COORDINATES_A_LAW = 500  # A run of the sampler on p coordinates costs about as much as p / 500 low-rank laws.
+QUICK_ENUMERATION = 2**21  # Numbers. Past this, the low-rank integral is quicker.
+MOMENT_ERROR = 1e-9
 
 
 def projection(problem: Problem, q: ArrayLike, tolerance: float | None = None, rng: Seed = 0) -> Law:
@@ -34,13 +39,31 @@ def projections(problem: Problem, rows: Array, tolerance: float | None = None, r
     """The law of q'beta for each row q."""
     if _enumerable(problem):
         return enumeration.laws(problem, rows)
+    problem = _factored_if_diagonal(problem)
     return (_integrated(problem, q, tolerance, rng) for q in rows)
 
 
 def cheap(problem: Problem, laws: int) -> bool:
-    """Whether exact laws for this many directions cost less than sampling."""
-    factored = lowrank.applies(problem) and isinstance(problem.gram.compact, LowRank)
-    return _enumerable(problem) or (factored and laws <= max(2, problem.p / 500))
+    """Whether so many exact laws cost less than sampling."""
+    if _enumerable(problem):
+        return True
+    gram = _factored_if_diagonal(problem).gram.compact
+    # With no diagonal, as when X has very few rows, the integral must resolve the bare prior, and is slow.
+    quick = (
+        isinstance(gram, LowRank) and np.count_nonzero(gram.eigenvalues) <= lowrank.MAX_RANK and gram.diagonal.min() > 0
+    )
+    return bool(quick) and laws <= max(2, problem.p / COORDINATES_A_LAW)
+
+
+def _factored_if_diagonal(problem: Problem) -> Problem:
+    gram = problem.gram.compact
+    if (
+        isinstance(gram, LowRank)
+        or problem.p <= quadrature.MAX_P
+        or np.count_nonzero(gram.matrix) > np.count_nonzero(gram.d)
+    ):
+        return problem
+    return replace(problem, gram=LowRank(gram.d, np.empty((problem.p, 0)), []))
 
 
 def _integrated(problem: Problem, q: Array, tolerance: float | None, rng: Seed) -> Law:
@@ -63,18 +86,18 @@ def _routes(problem: Problem, q: Array, tolerance: float | None, rng: Seed) -> I
     if problem.p < quadrature.MAX_P:
         yield partial(quadrature.law, problem, q)
     if lowrank.applies(problem):
-        yield partial(lowrank.law, problem, q, tolerance or 1e-12)
+        yield partial(lowrank.law, problem, q, tolerance or LOW_RANK_TOLERANCE)
     if problem.p == quadrature.MAX_P:
         yield partial(quadrature.law, problem, q)
     if enumeration.applies(problem):
         yield lambda: next(enumeration.laws(problem, q[None]))
-    yield partial(dense.law, problem, q, tolerance or 1e-5, np.random.default_rng(rng))
+    yield partial(dense.law, problem, q, tolerance or DENSE_TOLERANCE, np.random.default_rng(rng))
 
 
 def _enumerable(problem: Problem) -> bool:
     """Whether enumeration is the cheapest exact route."""
     return enumeration.applies(
-        problem, 2**21 if lowrank.applies(problem) and problem.p > 8 else enumeration.MAX_NUMBERS
+        problem, QUICK_ENUMERATION if lowrank.applies(problem) and problem.p > 8 else enumeration.MAX_NUMBERS
     )
 
 
@@ -92,7 +115,7 @@ def moments(problem: Problem) -> Moments:
     for fine in levels:
         sd = np.sqrt(np.abs(fine.covariance.diagonal())).max()
         gaps = np.abs(fine.mean - coarse.mean).max() * sd, np.abs(fine.covariance - coarse.covariance).max()
-        if max(gaps) <= 1e-9 * sd**2 + 1e-15 * sd * np.abs(fine.mean).max():
+        if max(gaps) <= MOMENT_ERROR * sd**2 + 1e-15 * sd * np.abs(fine.mean).max():
             return fine
         coarse = fine
     raise NotConverged("the posterior moments did not converge: the coupling or the signal is too strong")

@@ -22,6 +22,9 @@ from lowsnr.reference.prior import Prior
 from lowsnr.reference.problem import Problem
 
 MAX_WORK = 2e10  # Complex multiplications in one product.
+RADIANS_A_PANEL = 70  # Of oscillation, which 40 Gauss-Legendre nodes integrate to rounding.
+BELL_PANELS = 0.65  # The share of one panel that the tilt's own shape uses up.
+LARGEST_RATIO = 0.9  # Of neighbouring terms, for a series to count as converging.
 
 
 class Factors(NamedTuple):
@@ -65,7 +68,7 @@ class Centre:
         scale = np.maximum(*((np.abs(self.kappa[r]) / math.factorial(r - 1)) ** (1 / r) for r in (order - 1, order)))
         frequency = (size * np.exp(-narrowing * (q**2 @ self.kappa[2]) * size**2 / (2 * order + 2))).max()
         ratio = scale * np.hypot(np.abs(q) * frequency, field_sd * math.sqrt((order + 1) / math.e))
-        diverges = scale * np.hypot(np.abs(q) * size.max(), 8 * field_sd) > 0.9
+        diverges = scale * np.hypot(np.abs(q) * size.max(), 8 * field_sd) > LARGEST_RATIO
         omitted = np.where(diverges, 1.0, np.minimum(ratio, 1) ** (order + 1) / order)
         if omitted.sum() <= tolerance:
             return np.zeros(len(q), bool)
@@ -75,9 +78,10 @@ class Centre:
     def factors(self, which: Array, fields: Array, frequency: Array, columns: int) -> Iterator[Factors]:
         """Rules for some coordinates under each row of fields, fine enough for exp(i frequency x), in chunks."""
         table, base, theta = self.prior.table, self.base[which], self.theta[which]
+        # The two nodes of a two-point rule are 1 / sqrt(3) of their window apart.
         ends = tilt.rule(table, base, theta, 2)[0][:, ~tilt.on_atom(table, 2)]
         widths = math.sqrt(3) * np.abs(ends[:, ::2] - ends[:, 1::2]).max(axis=1, initial=0)
-        panels = np.ceil(0.65 + (frequency + np.abs(fields).max(axis=0) / 2) * widths / 70)
+        panels = np.ceil(BELL_PANELS + (frequency + np.abs(fields).max(axis=0) / 2) * widths / RADIANS_A_PANEL)
         sizes = len(self.prior.atoms) + ends.shape[1] // 2 * tilt.NODES * panels
         limit_size("the exact integral", sizes.sum() * len(fields) * (columns + 40), MAX_WORK)
         limit_size("one factor of the exact integral", sizes.max(initial=0) * max(len(fields), columns), 2**25)

@@ -20,10 +20,14 @@ from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.krylov import extremes
 from lowsnr.reference.problem import Problem
 
-MAX_P = 4096
-ORDER = 6
-PAIRS = 256
+MAX_P = 4096  # Two Cholesky factors of this size take a few seconds.
+ORDER = 6  # Of the cumulant series. The control variates need 5.
+PAIRS, MAX_BATCHES = 256, 256  # Antithetic pairs in a batch, and batches.
 SIGMAS = 3
+# In tilts, the work is about 0.1 s. But while the error is too large for the law to be of use, it may be 1 s.
+USUAL_WORK, MOST_WORK, USEFUL_ERROR = 2e6, 3e7, 1e-3
+SHIFT_MARGIN = 1.03  # Ten times the error that Lanczos is allowed in the least eigenvalue.
+NARROWING = 0.8  # Weak coupling is taken to shrink the variance of q'beta by no more than this factor.
 
 
 class _Integral:
@@ -35,7 +39,7 @@ class _Integral:
         least = extremes(
             lambda v: scale * problem.coupling(scale * v), problem.p, 3e-3 if problem.p > 256 else 1e-9
         ).low
-        self.centre = Centre.of(problem, problem.d + (1e-12 - 1.03 * least) / scale**2, ORDER)
+        self.centre = Centre.of(problem, problem.d + (1e-12 - SHIFT_MARGIN * least) / scale**2, ORDER)
         try:
             root = cholesky(np.diag(self.centre.base) - np.asarray(problem.gram), lower=True, check_finite=False)
             weighted = root * np.sqrt(self.centre.kappa[2])[:, None]
@@ -70,14 +74,14 @@ class _Integral:
         for rows in np.array_split(np.arange(len(h)), 1 + shifts.size // 2**14) if rest.size else ():
             kappa = centre.prior.cumulants(base, theta + shifts[rows], ORDER)
             sums[:, rows] = np.vecdot(kappa, q[rest] ** np.arange(ORDER + 1)[:, None, None])
-        sums[0] += logs - shifts @ m - centre.prior.cumulants(base, theta, 2)[0].sum() - h**2 @ centre.kappa[2] / 2
+        sums[0] += logs - shifts @ m - centre.prior.integrals(base, theta).log_mass.sum() - h**2 @ centre.kappa[2] / 2
         sums[1] -= q[rest] @ m
         series = np.vander(1j * t, ORDER + 1, True) / np.cumprod([1, *range(1, ORDER + 1)])
         return np.exp(sums.T @ series.T) * product
 
     def transform(self, q: Array, tolerance: float, rng: np.random.Generator, t: Array, atoms_only: Array) -> Transform:
         p = len(q)
-        direct = self.centre.too_large_for_series(q, t, np.zeros(p), 0.8, tolerance / 10)
+        direct = self.centre.too_large_for_series(q, t, np.zeros(p), NARROWING, tolerance / 10)
         direct |= atoms_only.any() & (q != 0)
         cost = len(self.centre.prior.table) * (p + direct.sum() * (10 + len(t) / 4)) + len(t)
         controls: list[Array] = []
@@ -89,12 +93,8 @@ class _Integral:
                 pairs.append(sum(self.integrand(q, sign * h, direct, t, atoms_only) for sign in (1, -1)) / 2)
             result = self._estimate(np.concatenate(controls), np.concatenate(pairs))
             error = result.errors[t.imag == 0].max()
-            # Past the usual work, it goes on only to be of any use at all.
-            if (
-                error <= tolerance
-                or 2 * PAIRS * len(pairs) * cost > (2e6 if error < 1e-3 else 3e7)
-                or len(pairs) >= 256
-            ):
+            work, allowed = 2 * PAIRS * len(pairs) * cost, USUAL_WORK if error < USEFUL_ERROR else MOST_WORK
+            if error <= tolerance or work > allowed or len(pairs) >= MAX_BATCHES:
                 return result
 
     def _estimate(self, controls: Array, values: Array) -> Transform:

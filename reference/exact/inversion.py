@@ -15,15 +15,24 @@ import numpy as np
 
 from lowsnr.reference.exact.centre import Centre
 from lowsnr.reference.exact.law import ROUNDING, Law
+from lowsnr.reference.mcmc.parts import widest_variance
 from lowsnr.reference.numerics import tilt
+from lowsnr.reference.numerics.errors import NotConverged
 from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.krylov import respond
 from lowsnr.reference.problem import Problem
 
 CIRCLE = 16  # Complex t on a circle, which give the mean and variance by Cauchy's formula.
-MAX_TERMS = 1024
-MAX_ESSEEN_TERMS = 2**13
-MAX_LATTICE = 2**17
+# These bound the work of an inversion to a few seconds. What they leave out goes into the error.
+FIRST_TERMS, MAX_TERMS, MAX_ESSEEN_TERMS, MAX_LATTICE = 64, 1024, 2**13, 2**17
+USUAL_PIECES, USUAL_COORDINATES = 4, 100
+MAX_INTEGRATED = 4096  # Coordinates whose factor of |phi| is integrated and not just bounded.
+ENOUGH_DAMPING = 192  # With so many near-normal factors, |phi| is below rounding wherever the bound on the rest fails.
+# Far into its decay, the product law is a rough guide to |phi|. These allowances, and the narrowing by a second mode,
+# were set so that the stated error covers the true one in the tests against enumeration.
+GUIDE_POWER, GUIDE_DIVISOR, SECOND_MODE_NARROWING = 0.8, 16, 8
+SUB_GAUSSIAN_REACH = 8.2  # In sd: 2 exp(-8.2^2 / 2) is under 1e-14.
+BERNSTEIN_REACH, BERNSTEIN_JUMPS = 20, 12  # The same from Bernstein's inequality, in sd and in the largest single term.
 
 
 class Transform(NamedTuple):
@@ -62,9 +71,9 @@ class _Modulus:
         second, fourth = q**2 * centre.kappa[2], q**4 * np.abs(centre.kappa[4])
         self.power = min(1.0, variance / max(second.sum(), 1e-300))
         # The largest terms are integrated. For the others, |phi_j|^2 <= 1 - t^2 k2 + t^4 (k4 + 6 k2^2) / 12.
-        ranked = np.argsort(-second, kind="stable")[: min(np.count_nonzero(q), 4096)]
+        ranked = np.argsort(-second, kind="stable")[: min(np.count_nonzero(q), MAX_INTEGRATED)]
         damping = np.cumsum(second[ranked] ** 2 / (second[ranked] ** 2 + fourth[ranked] / 6 + 1e-300))
-        self.largest = ranked[: np.searchsorted(damping, 192 / self.power) + 1]
+        self.largest = ranked[: np.searchsorted(damping, ENOUGH_DAMPING / self.power) + 1]
         rest = np.ones(len(q), bool)
         rest[self.largest] = False
         self.second, self.fourth = second[rest].sum(), (fourth + 6 * second**2)[rest].sum()
@@ -79,13 +88,18 @@ class _Modulus:
                 values = self.centre.product(which, np.zeros((1, len(which))), self.q, np.tile(t[live], 2), parts)[1]
                 both[:, live] *= values.reshape(2, -1)
         sizes = np.abs([both[0] - both[1], both[1]]) ** self.power
-        return np.maximum(sizes, sizes**0.8 / 16)  # Far into the decay, the product law is a rougher guide.
+        return np.maximum(sizes, sizes**GUIDE_POWER / GUIDE_DIVISOR)
 
 
 def invert(problem: Problem, centre: Centre, q: Array, engine: Engine, tolerance: float, method: str) -> Law:
     variance, reach = _extent(problem, centre, q)
+    if math.isinf(reach):
+        raise NotConverged(f"the coupling is too strong for the {method} under an unbounded prior")
     one_mode = problem.temperature < 1  # If not, the centre says little about phi: another mode may be far narrower.
-    origin, modulus = float(q @ centre.m), _Modulus(centre, q, variance if one_mode else variance / 8)
+    origin, modulus = (
+        float(q @ centre.m),
+        _Modulus(centre, q, variance if one_mode else variance / SECOND_MODE_NARROWING),
+    )
     atom_mass, span = _atoms(centre, q)
     lattice = atom_mass > tolerance / 10 and reach / span < MAX_LATTICE / 2
     smoothed = atom_mass > tolerance / 10 and not lattice
@@ -120,13 +134,15 @@ def invert(problem: Problem, centre: Centre, q: Array, engine: Engine, tolerance
     if not one_mode:
         error += 2 * float((np.abs(whole) / (t * reach))[-(len(t) // 4) :].sum())
     continuous = GilPelaez(1 - masses.sum(), origin, reach, t, whole) if len(t) else None
-    return Law(origin + first, max(second - first**2, 0.0), error, method, log_z, continuous, atoms, masses)
+    return Law(
+        float(origin + first), float(max(second - first**2, 0.0)), error, method, log_z, continuous, atoms, masses
+    )
 
 
 def _extent(problem: Problem, centre: Centre, q: Array) -> tuple[float, float]:
     """Roughly the variance of q'x, and a bound on |q'x| that fails with probability under 1e-14."""
     variances = centre.kappa[2]
-    response = respond(lambda v: centre.base * v - problem.gram.compact.times(v), variances, q, 1e-3)[0]
+    response = respond(lambda v: centre.base * v - problem.gram.compact.times(v), variances, q, 1e-3).solution
     variance = abs(float(q * variances @ response)) + 1e-300
     low, high = problem.prior.support
     support = np.flatnonzero(q)
@@ -136,7 +152,8 @@ def _extent(problem: Problem, centre: Centre, q: Array) -> tuple[float, float]:
         points = problem.prior.rule(centre.base[largest], centre.theta[largest])[0]
         jump = np.abs(q[largest, None] * (points - centre.m[largest, None])).max()
         widest = math.sqrt(q**2 @ problem.prior.max_variance(problem.d) / (1 - problem.temperature))
-        reach = min(reach, 8.2 * widest + min(jump, widest), 20 * math.sqrt(variance) + 12 * jump)
+        reach = min(reach, SUB_GAUSSIAN_REACH * widest + min(jump, widest))
+        reach = min(reach, BERNSTEIN_REACH * math.sqrt(variance) + BERNSTEIN_JUMPS * jump)
     return variance, reach
 
 
@@ -174,11 +191,15 @@ def _continuous_terms(
     modulus: _Modulus, step: float, lattice: bool, smoothed: bool, tolerance: float, variance: float
 ) -> tuple[Array, float]:
     """The terms of the Gil-Pelaez sum that matter, and the error from leaving out the others."""
-    count, prior = 64, modulus.centre.prior
+    count, prior = FIRST_TERMS, modulus.centre.prior
     if prior.parts > 1:  # With several modes in each term, phi can revive after it has decayed.
-        size = np.median(np.abs(modulus.q[modulus.largest]) * math.sqrt(prior.variance))
+        spacing = math.sqrt(max(prior.variance, widest_variance(prior) / 4))  # A rare slab has a small variance.
+        size = np.median(np.abs(modulus.q[modulus.largest])) * spacing
         count = int(np.clip(2 * np.pi / (size * step), count, MAX_ESSEEN_TERMS))
-    count, cost = MAX_ESSEEN_TERMS if smoothed else count, max((len(prior.table) - len(prior.atoms)) // 4, 1)
+    count = MAX_ESSEEN_TERMS if smoothed else count
+    # The cost of a term, over the usual one. Where atoms have mass, phi never decays far enough to skip a coordinate.
+    cost = max((len(prior.table) - len(prior.atoms)) // USUAL_PIECES, 1)
+    cost *= max(len(modulus.largest) // USUAL_COORDINATES, 1) if lattice else 1
     while True:
         terms = np.arange(count)
         rest, atomic = modulus((terms + 0.5) * step)
@@ -186,9 +207,10 @@ def _continuous_terms(
         tail = 2 * float((sizes / (np.pi * (terms + 0.5)))[count // 2 :].sum())
         if smoothed:
             density = max(step * sizes.sum() / np.pi, 0.4 / math.sqrt(variance))
+            # Esseen's inequality, whose constant is 24 / pi.
             tail = min(24 * density / (np.pi * count * step), tail + float(modulus(np.zeros(1))[1][0]))
         # Work grows as the square of the count, so a slowly decaying tail is settled for sooner.
-        if tail <= max(tolerance / 2, 1e-10 * (count / 64) ** 3) or count * cost >= MAX_TERMS:
+        if tail <= max(tolerance / 2, 1e-10 * (count / FIRST_TERMS) ** 3) or count * cost >= MAX_TERMS:
             terms, omitted = _needed(terms, sizes, max(tolerance, tail))
             return terms, tail + omitted
         count *= 2

@@ -18,7 +18,11 @@ from lowsnr.reference.numerics.gram import LowRank
 from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.problem import Problem
 
-MAX_RANK = 4
+MAX_RANK = 4  # The grid has about 25^rank nodes.
+REACH = 8.0  # In sd. A normal has 1e-15 of its mass beyond.
+REFINEMENT, LEVELS = 0.8, 5  # Each level's step, over the last one's. That multiplies the correct digits by 1.5.
+# A term of order r in the series is about p^(1 - r / 2), which is below 1e-15 from r = 2 + 70 / log p on.
+SERIES_REACH, MAX_ORDER = 70, 16
 STEP = 0.8  # In standard deviations. On a Gaussian the rule's error is 2 exp(-2 pi^2 / STEP^2).
 
 
@@ -34,7 +38,9 @@ class _Integral:
     def __init__(self, problem: Problem) -> None:
         gram = problem.gram
         assert isinstance(gram, LowRank)
-        self.centre = Centre.of(problem, gram.diagonal, min(2 + math.ceil(70 / math.log(problem.p + 1)), 16))
+        self.centre = Centre.of(
+            problem, gram.diagonal, min(2 + math.ceil(SERIES_REACH / math.log(problem.p + 1)), MAX_ORDER)
+        )
         # Rotate so that the axes of xi are uncoupled to second order.
         used = gram.eigenvalues != 0
         root = np.sqrt(self.centre.kappa[2] + 1e-6 / (gram.diagonal + 1 / problem.prior.variance))[:, None]
@@ -52,18 +58,19 @@ class _Integral:
     def _range(self, problem: Problem, k: int) -> float:
         """How far xi_k can go: by a sub-Gaussian bound at high temperature, or by the prior's support."""
         if self.strengths[k] < 0:
-            return 8.0
+            return REACH
         (low, high), m = problem.prior.support, self.centre.m
         column = self.columns[:, k][self.columns[:, k] != 0]
-        bound = 8 + float(np.abs(column) @ np.maximum(m - low, high - m)[self.columns[:, k] != 0])
+        bound = REACH + float(np.abs(column) @ np.maximum(m - low, high - m)[self.columns[:, k] != 0])
         if self.temperature < 1:
-            return min(bound, 8 * math.sqrt(1 + self.widest[:, k] @ self.widest[:, k] / (1 - self.temperature)))
+            return min(bound, REACH * math.sqrt(1 + self.widest[:, k] @ self.widest[:, k] / (1 - self.temperature)))
         if math.isinf(bound):
             raise NotConverged("the coupling is too strong for the low-rank integral under an unbounded prior")
         return bound
 
     def axes(self, level: int) -> list[Array]:
-        steps = STEP * 0.8**level / np.sqrt(1 - np.minimum(self.strengths, 0))
+        steps = STEP * REFINEMENT**level / np.sqrt(1 - np.minimum(self.strengths, 0))
+        # The first grid is also a little shorter, so that the change from it shows a range that is too short.
         counts = np.ceil(self.ranges * (0.95 + 0.05 * min(level, 1)) / steps)
         limit_size("the grid of the low-rank integral", np.prod(2 * counts + 1), 2**20)
         return [step * np.arange(-count, count + 1) for step, count in zip(steps, counts, strict=True)]
@@ -92,7 +99,7 @@ class _Integral:
         return sums
 
     def transform(self, q: Array, tolerance: float, t: Array, atoms_only: Array) -> Transform:
-        field_sd, narrowing = np.abs(self.columns) @ self.ranges / 8, 1 / (1 - self.strengths.min(initial=0))
+        field_sd, narrowing = np.abs(self.columns) @ self.ranges / REACH, 1 / (1 - self.strengths.min(initial=0))
         direct = self.centre.too_large_for_series(q, t, field_sd, narrowing, tolerance / 100)
         # A second mode can lie beyond the reach of any series about the first.
         direct |= (atoms_only.any() & (q != 0)) | (self.temperature >= 1)
@@ -100,7 +107,7 @@ class _Integral:
             self._on_grid, self.series(q, np.flatnonzero(~direct)), np.flatnonzero(direct), q, t, atoms_only
         )
         fine = on_grid(0)
-        for level in range(1, 5):
+        for level in range(1, LEVELS):
             coarse, fine = fine, on_grid(level)
             if (change := np.abs(fine.values - coarse.values)).max() <= tolerance:
                 break

@@ -16,7 +16,12 @@ from lowsnr.reference.numerics.pieces import HIGH, LOW
 from lowsnr.reference.problem import Problem
 
 MAX_P = 4
-MAX_POINTS = 2**22
+MAX_POINTS = 2**22  # About a second's work.
+RIDGE = 1e-9  # Makes a singular gram invertible, and moves no window by much.
+RANGE = 6  # In sd.
+FEWEST_NODES, MOST_NODES = 8, 4000  # In a piece.
+LAW_POINTS = 6e4  # Each value of a law's distribution function takes so many tilts, which is a few ms.
+SAFETY = 3  # The error is so many times the change from a grid with two thirds of the nodes.
 
 
 class States(NamedTuple):
@@ -33,22 +38,31 @@ class _Axis(NamedTuple):
     """The log of the prior's mass that each point stands for."""
 
 
+def _windows(problem: Problem) -> tuple[Array, Array]:
+    """For each coordinate, the d and theta of a tilt whose quadrature window covers its posterior."""
+    prior, gram, fit = problem.prior, np.asarray(problem.gram), mean_field(problem)
+    flat_covariance = np.linalg.inv(gram + np.diag(RIDGE * (problem.d + 1 / prior.variance)))
+    d = np.clip(1 / flat_covariance.diagonal(), 0, problem.d)  # Its precision if the others had flat priors.
+    if not prior.log_concave and not fit.unique:
+        # The mean field may be at a minor mode. But Z is at least exp(ELBO), so no mode has a much lower likelihood.
+        best = flat_covariance @ problem.field
+        shortfall = max(best @ problem.field / 2 - fit.elbo - problem.log_z_offset, 0)
+        d = d * tilt.DEPTH / (tilt.DEPTH + shortfall)
+        return d, d * best
+    theta = fit.theta - (problem.d - d) * fit.mean
+    # Coupling can undo a steep field at a bound, as far as the others' range allows.
+    give = np.abs(gram - np.diag(problem.d)) @ (RANGE * np.sqrt(fit.variance))
+    return d, theta - np.isfinite(np.diff(prior.support)) * np.clip(theta - d * fit.mean, -give, give)
+
+
 def _axes(problem: Problem, nodes: int) -> list[_Axis]:
-    """A rule for each coordinate, on the window that it could reach if the others had flat priors."""
-    prior, gram = problem.prior, np.asarray(problem.gram)
-    d, theta = np.zeros((2, problem.p))
-    if not prior.discrete_only:
-        fit, ridge = mean_field(problem), np.diag(1e-9 * (problem.d + 1 / prior.variance))
-        d = np.clip(1 / np.linalg.inv(gram + ridge).diagonal(), 0, problem.d)
-        theta = fit.theta - (problem.d - d) * fit.mean
-        # Coupling can undo a steep field at a bound, as far as the others' range allows.
-        give = np.abs(gram - np.diag(problem.d)) @ (6 * np.sqrt(fit.variance))
-        slope = theta - d * fit.mean
-        theta -= np.isfinite(np.diff(prior.support)) * np.clip(slope, -give, give)
+    """A rule for each coordinate."""
+    prior = problem.prior
+    d, theta = np.zeros((2, problem.p)) if prior.discrete_only else _windows(problem)
     points, weights = prior.rule(d, theta, nodes)
     with np.errstate(divide="ignore"):
         logs = np.log(weights) - points * (theta[:, None] - d[:, None] * points / 2)
-    logs += prior.cumulants(d, theta, 2)[0][:, None]
+    logs += prior.integrals(d, theta).log_mass[:, None]
     return [_Axis(*pair) for pair in zip(points, logs, strict=True)]
 
 
@@ -77,7 +91,9 @@ def moments(problem: Problem, nodes: int) -> Moments:
 def finest(problem: Problem, dimensions: int, points: float) -> int:
     """The nodes a piece for a grid of about this many points."""
     pieces = max(len(problem.prior.table) - len(problem.prior.atoms), 1)
-    return int(np.clip((points ** (1 / max(dimensions, 1)) - len(problem.prior.atoms)) / pieces, 8, 4000))
+    return int(
+        np.clip((points ** (1 / max(dimensions, 1)) - len(problem.prior.atoms)) / pieces, FEWEST_NODES, MOST_NODES)
+    )
 
 
 class _Slice(NamedTuple):
@@ -141,7 +157,7 @@ def _law(problem: Problem, q: Array, nodes: int) -> Law:
 
 
 def law(problem: Problem, q: Array) -> Law:
-    nodes = finest(problem, problem.p - 1, 6e4 / len(problem.prior.table))
+    nodes = finest(problem, problem.p - 1, LAW_POINTS / len(problem.prior.table))
     limit_size(
         "the quadrature",
         (nodes * len(problem.prior.table)) ** (problem.p - 1) * len(problem.prior.table),
@@ -149,5 +165,5 @@ def law(problem: Problem, q: Array) -> Law:
     )
     fine, coarse = _law(problem, q, nodes), _law(problem, q, nodes * 2 // 3)
     probes = fine.mean + np.sqrt(fine.variance) * np.linspace(-2.5, 2.5, 16)
-    error = 3 * np.abs(fine.cdf(probes) - coarse.cdf(probes)).max() + 100 * ROUNDING * (1 + abs(fine.log_z))
+    error = SAFETY * np.abs(fine.cdf(probes) - coarse.cdf(probes)).max() + 100 * ROUNDING * (1 + abs(fine.log_z))
     return replace(fine, error=float(error))

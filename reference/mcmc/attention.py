@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lowsnr.reference.mcmc.blocks import Attention
-from lowsnr.reference.mcmc.parts import LOG_WEIGHT
+from lowsnr.reference.mcmc.parts import LOG_WEIGHT, stand_ins
 from lowsnr.reference.mcmc.population import Population
 from lowsnr.reference.numerics.inputs import Array
 
@@ -37,7 +37,7 @@ def learned(population: Population, activity: Array, unmixed: Array) -> Attentio
 
 
 def base_part(population: Population) -> int:
-    return int(population.stand_ins[:, LOG_WEIGHT].argmax())
+    return int(stand_ins(population.problem.prior)[:, LOG_WEIGHT].argmax())
 
 
 def blocks_a_sweep(attention: Attention | None) -> int:

@@ -41,7 +41,7 @@ def affordable(problem: Problem, sweeps: int) -> int:
 
 def ridges(problem: Problem, state: Array) -> Array:
     """The precision of each part of the prior, and more for a coordinate that is pressed against a bound."""
-    stand_ins = parts.stand_ins(problem.prior.table)
+    stand_ins = parts.stand_ins(problem.prior)
     with np.errstate(divide="ignore"):
         own = 1 / stand_ins[:, parts.VARIANCE]
     # Away from a bound, the slope at the chains' average is noise of variance d / chains. Two sd of it are discounted.

@@ -131,10 +131,6 @@ class Population:
         # Since |Sigma_ij| <= sqrt(d_i d_j), this bounds the root mean square of a field's rounding, in its own sd.
         return SINGLE_EPSILON * math.sqrt(np.max(d @ self.state**2)) < MAX_ROUNDING
 
-    @cached_property
-    def stand_ins(self) -> Array:
-        return parts.stand_ins(self.problem.prior.table)
-
     @property
     def _matrix(self) -> Array:
         return self.gram.dense.matrix
@@ -151,6 +147,6 @@ class Population:
     @cached_property
     def _target(self) -> Target:
         assert self.neighbours
-        stand_ins = self.stand_ins.copy()
+        stand_ins = parts.stand_ins(self.problem.prior).copy()
         stand_ins[:, parts.LOG_WEIGHT] += self._boosts
         return Target(self.table, stand_ins, self._matrix, self.neighbours.nearest, self.neighbours.related, self.power)

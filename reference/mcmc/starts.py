@@ -58,7 +58,7 @@ def _backward(problem: Problem, neighbours: Neighbours | None, source: Source, f
 
     Effects that cancel are in a ridge fit, though no one of them would enter alone.
     """
-    stand_ins = parts.stand_ins(problem.prior.table)
+    stand_ins = parts.stand_ins(problem.prior)
     boosts = np.maximum(math.log(_kept(problem) / problem.p) - stand_ins[:, parts.LOG_WEIGHT], 0)
     boosts[stand_ins[:, parts.VARIANCE] > parts.widest_variance(problem.prior)] = 0  # A heavy tail stays rare.
     start = _near(problem, parts.boosted(problem.prior.table, boosts), fits, source.rng)
@@ -89,7 +89,7 @@ def _ridge_fits(problem: Problem, neighbours: Neighbours | None, rng: Generator)
 
 
 def _kept(problem: Problem) -> int:
-    """With more coefficients in use than the data can fix, moves take very long to remove any. This is a safe number."""
+    """How many a start may use. With more than the data can fix, moves take very long to remove any."""
     expected = problem.p * (1 - max(part.weight for part in problem.prior.components))
     return min(problem.p, max(KEPT, math.ceil(CROWDING * expected)))
 

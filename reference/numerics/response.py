@@ -20,6 +20,7 @@ from lowsnr.reference.problem import Problem
 SAFETY = 2.0  # The estimate has the first neglected terms only.
 MAX_SHARE = 0.05  # Of the variance, from one coordinate. Beyond it the expansion is not trusted.
 MAX_REACTION = 0.05  # Of Var(A beta)_i psi_i''. Beyond it the mean field is not trusted.
+MAX_TEMPERATURE = 0.95  # The terms of the error grow as 1 / (1 - temperature).
 
 
 class Gaussian(NamedTuple):
@@ -38,7 +39,7 @@ def linear_response(problem: Problem, rows: Array, z: float) -> Gaussian:
     mean, sd = rows @ fit.mean, np.sqrt(variance)
     # The variance of each coordinate's local field, to first order. The mean field takes it to be 0.
     reaction = problem.gram.compact.squares(second)
-    if not solved or (reaction * second).max() > MAX_REACTION or not sd.all() or problem.temperature >= 0.95:
+    if not solved or (reaction * second).max() > MAX_REACTION or not sd.all() or problem.temperature >= MAX_TEMPERATURE:
         return Gaussian(mean, sd, np.full(len(rows), np.inf))
     reaction /= 1 - problem.temperature
     w /= sd[:, None]
@@ -50,19 +51,19 @@ def linear_response(problem: Problem, rows: Array, z: float) -> Gaussian:
     kurtosis = squares**2 @ (np.abs(fourth) + second**2) + 3 * induced
     edgeworth = skew * max(abs(z**2 - 1), 1) / 6 + kurtosis * max(abs(z**3 - 3 * z), 2) / 24
     edgeworth += skew**2 * max(abs(z**5 - 10 * z**3 + 15 * z), 6) / 72
-    error = SAFETY * (bias + stretch * z / 2 + edgeworth) + _graininess(problem, fit.theta, rows / sd[:, None])
+    error = SAFETY * (bias + stretch * z / 2 + edgeworth) + _lattice_error(problem, fit.theta, rows / sd[:, None])
     share = (squares * second).max(axis=1) / (squares @ second)
     return Gaussian(
         mean, sd, np.where(share <= MAX_SHARE, error * math.exp(-(z**2) / 2) / math.sqrt(2 * math.pi), np.inf)
     )
 
 
-def _graininess(problem: Problem, theta: Array, rows: Array) -> Array:
+def _lattice_error(problem: Problem, theta: Array, rows: Array) -> Array:
     """Half the largest step, in sd, that separate modes of the prior could put in the law.
 
     It fades as a lattice does when blurred by the variance within the prior's continuous pieces.
     """
-    table, whole = problem.prior.table, problem.prior.cumulants(problem.d, theta, 2)[0]
+    table, whole = problem.prior.table, problem.prior.integrals(problem.d, theta).log_mass
     within = np.zeros(problem.p)
     for k in np.flatnonzero(table[:, LOW] < table[:, HIGH]):
         log_mass, _, variance = tilt.cumulants(table[k : k + 1], problem.d, theta)

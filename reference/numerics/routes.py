@@ -11,7 +11,7 @@ import numpy as np
 
 from lowsnr.reference import exact, sampler
 from lowsnr.reference.mcmc import estimates
-from lowsnr.reference.numerics.errors import ROUTE_FAILURES, NotConverged
+from lowsnr.reference.numerics.errors import ROUTE_FAILURES, NotConverged, TooLarge
 from lowsnr.reference.numerics.inputs import Array, Seed
 from lowsnr.reference.numerics.levels import Level
 from lowsnr.reference.numerics.response import MAX_SHARE, linear_response
@@ -37,8 +37,14 @@ def posterior_intervals(request: Request, rows: Array, method: str) -> Found:
     ends, taken = np.full((3, len(rows)), np.nan), []
     for name, route in _ROUTES[method].items():
         left = np.isnan(ends[0])
-        if left.any():
+        if not left.any():
+            break
+        try:
             ends[:, left] = route(request, rows[left])
+        except (NotConverged, TooLarge) as refusal:
+            if method != "auto":
+                raise
+            name, ends[:, left] = "exact", _last_resort(request, rows[left], refusal)
         if np.isfinite(ends[0, left]).any():
             taken.append(name)
     margin = _rounding(request.problem, rows)
@@ -80,6 +86,14 @@ def _exact_if_cheap(request: Request, rows: Array) -> Array:
 def _sampled(request: Request, rows: Array) -> Array:
     with sampler.warmed_up(request.problem, request.rng, request.effort) as run:
         return np.array(estimates.intervals(run, rows, request.level.tail, request.level.tolerance))
+
+
+def _last_resort(request: Request, rows: Array, refusal: Exception) -> Array:
+    """Exact laws that were too costly to try first."""
+    try:
+        return _exact(request, rows)
+    except ROUTE_FAILURES:
+        raise refusal from None
 
 
 _ROUTES: dict[str, dict[str, Callable[[Request, Array], Array]]] = {

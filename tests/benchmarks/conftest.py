@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from threadpoolctl import threadpool_info
 
 _entries = []
 
@@ -19,7 +20,7 @@ def race(benchmark):
         entry = benchmark.extra_info
         entry.update(work=work, who=who, units=None, note="", target=target)
         if benchmark.stats:
-            entry["seconds"] = benchmark.stats.stats.min
+            entry["seconds"], entry["median"] = benchmark.stats.stats.min, benchmark.stats.stats.median
             _entries.append(entry)
         return result, entry
 
@@ -38,6 +39,10 @@ def pytest_terminal_summary(terminalreporter):
     if not _entries:
         return
     terminalreporter.section("side by side")
+    for pool in threadpool_info():
+        terminalreporter.line(
+            "{internal_api} {version}, kernel {architecture}".format_map({"architecture": None} | pool)
+        )
     terminalreporter.line("| work | who | result | lowsnr is faster by | notes |\n|---|---|---|---|---|")
     for work, group in itertools.groupby(_entries, lambda entry: entry["work"]):
         entries = list(group)

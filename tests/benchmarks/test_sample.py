@@ -15,12 +15,12 @@ dataset = cache(rivals.dataset)
 FIELDS = {
     "uniform": [("tmvtnorm", 10), ("nutpie", 10), ("numpyro", 10)],
     "ising": [("dwave", 10)],
-    "spike-normal": [("bglr", 6)],
+    "spike-normal": [("bglr", 10)],
 }
 RACES = [(20, 200, 500, family, "lowsnr", None) for family in FIELDS]
 for p, n, draws in (100, 2_000, 20_000), (500, 20_000, 20_000), (2_000, 20_000, 10_000):
     for family, peers in FIELDS.items():
-        entrants = [("lowsnr", None), *peers * (p < 2_000), ("plain_gibbs", 2 * (p == 2_000))]
+        entrants = [("lowsnr", None), *(peers if p < 2_000 else []), ("plain_gibbs", 2 * (p == 2_000))]
         RACES += [pytest.param(p, n, draws, family, *entrant, marks=pytest.mark.slow) for entrant in entrants]
 
 

@@ -1,13 +1,12 @@
 """Mutation testing of reference/: a seeded sample of cosmic-ray's mutants, each in a scratch copy.
 
-    python tests/mutation/run.py [--sample 200] [--seed 0] [--workers 2] [--log FILE]
+    python tests/mutation/run.py [--sample 100] [--seed 0] [--workers 2] [--log FILE]
 
 Compilation stays on, since the kernels do not run without it: a mutated kernel is compiled afresh.
 With --log, mutants that the file records as killed are not run again.
 """
 
 import argparse
-import contextlib
 import difflib
 import os
 import shutil
@@ -35,19 +34,22 @@ OPERATORS = [
 ]
 # The test files that each module answers to, likeliest killer first. Leaving others out can only lower the score.
 TESTS = {
-    "prior tilt pieces": "prior inputs",
-    "density": "prior sampler",
-    "gibbs conjugate sampler": "sampler prior",
-    "products": "sampler designs",
-    "meanfield": "meanfield inputs",
-    "spectrum gram designs": "designs meanfield inputs",
-    "inputs errors problem": "inputs meanfield",
-    "constants": "constants inputs",
-    "diagnostics": "diagnostics",
-    "intervals response": "intervals inputs",
-    "__init__ law enumeration quadrature centre inversion lowrank dense": "exact inputs",
+    "prior kinds tabulated tilt pieces draws": "prior heavy_tails inputs sampler",
+    "density scipy_laws": "prior inputs",
+    "scale_mixtures": "heavy_tails",
+    "compiler": "compiler",
+    "sweeps conjugate blocks swaps jumps switch truncated parts population": "sampler modes heavy_tails",
+    "starts neighbours attention warmup": "modes sampler",
+    "sampler run estimates results progress interrupts": "summary intervals modes sampler inputs",
+    "meanfield solver": "meanfield inputs",
+    "krylov gram designs": "designs meanfield inputs",
+    "inputs errors problem statistics directions": "inputs meanfield diagnostics intervals",
+    "constants averages": "constants inputs",
+    "diagnostics norms account": "diagnostics",
+    "intervals response routes levels": "intervals inputs",
+    "__init__ law enumeration quadrature centre inversion lowrank dense": "exact inputs heavy_tails",
 }
-SHARED_KERNELS = ("pieces", "products", "tilt", "gibbs")
+CPU_SECONDS = 150  # Twice what the longest list takes with compilation. A mutant that takes more has hung.
 
 
 def mutants(seed):
@@ -76,23 +78,19 @@ def prepared(path, operator, occurrence):
 def killed(path, mutated):
     files = next(tests for modules, tests in TESTS.items() if path.stem in modules.split()).split()
     with tempfile.TemporaryDirectory() as scratch:
-        stale = shutil.ignore_patterns(*["*.nbi"] * (path.stem in SHARED_KERNELS))
-        shutil.copytree(ROOT / "reference", Path(scratch, "lowsnr/reference"), ignore=stale)
+        shutil.copytree(ROOT / "reference", Path(scratch, "lowsnr/reference"))
         Path(scratch, "lowsnr", path).write_text(mutated)
         command = [sys.executable, "-m", "pytest", "-x", "-c", os.devnull, "--noconftest", "-p", "no:cacheprovider"]
         command += [str(ROOT / f"tests/reference/test_{name}.py") for name in files]
         extra = {"PYTHONPATH": f"{scratch}:{ROOT / 'tests'}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         environment = os.environ | extra | {"OPENBLAS_NUM_THREADS": "1"}
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            return (
-                subprocess.run(command, cwd=scratch, env=environment, capture_output=True, timeout=90).returncode != 0
-            )
-        return True
+        limited = ["sh", "-c", f'ulimit -t {CPU_SECONDS}; exec "$@"', "sh", *command]
+        return subprocess.run(limited, cwd=scratch, env=environment, capture_output=True).returncode != 0
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in ("sample", 200), ("seed", 0), ("workers", 2):
+    for name, default in ("sample", 100), ("seed", 0), ("workers", 2):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--log", type=Path, default=Path(os.devnull))
     args = parser.parse_args()

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from enumerated import Drawn, enumerate_posterior
 from scipy import integrate, special, stats
 from support import PRIORS, spiked
 
@@ -405,3 +406,27 @@ def test_distance_is_the_supremum():
     for at in (-0.4, 0.4):
         point = Law(at, 0, 0, "", atoms=np.array([at]), masses=np.ones(1))
         assert point.distance(Law.normal(0, 1)) == pytest.approx(stats.norm.cdf(0.4), rel=1e-12)
+
+
+@pytest.mark.parametrize("signal", [12, 60])
+def test_quadrature_is_not_misled_by_a_minor_mode_of_the_mean_field(signal):
+    """It is right, or says that its grid is too coarse."""
+    problem = Drawn("uniform slab", 0.001, 31, 3, ["near-copies"], signal, 6, True, 1).problem()
+    exact = enumerate_posterior(problem, np.random.default_rng(0))
+    law, x = (
+        quadrature.law(problem, np.array([1, 0.3, -0.6])),
+        np.quantile(exact.beta @ [1, 0.3, -0.6], [0.1, 0.5, 0.9]),
+    )
+    expected, error = exact.mean((exact.beta @ [1, 0.3, -0.6])[:, None] <= x)
+    assert np.all(np.abs(law.cdf(x) - expected) <= law.error + error)
+    assert law.error < 0.01 or signal == 60
+
+
+def test_a_rare_slab_on_orthogonal_columns():
+    """The 400 coefficients are independent, so their sum is simulated directly."""
+    rng = np.random.default_rng(0)
+    problem = Problem.from_data(np.eye(400), rng.normal(size=400), spiked(Prior.uniform(), 0.001))
+    law, x = projection(problem, np.ones(400)), np.array([-0.9, -0.2, 0, 0.5])
+    sums = problem.prior.draw((20_000, 400), rng, 1.0, problem.field).sum(axis=1)
+    assert law.error < 0.005
+    assert np.abs(law.cdf(x) - np.mean(sums[:, None] <= x, axis=0)).max() <= law.error + 4.5 * (0.25 / 20_000) ** 0.5

@@ -18,7 +18,7 @@ from lowsnr.reference import (
     projection,
     sample,
 )
-from lowsnr.reference.mcmc import estimates
+from lowsnr.reference.mcmc import estimates, warmup
 from lowsnr.reference.numerics.response import linear_response
 
 
@@ -265,3 +265,10 @@ def test_many_responses_match_one_at_a_time(frames, method):
         one = Problem.from_data(X, Y[name], many.prior, 30)
         np.testing.assert_allclose(table.low[name], credible_interval(one, directions, method=method).low, atol=1e-8)
         assert row.high[name] == pytest.approx(credible_interval(one, directions[:, 1], method=method).high)
+
+
+def test_exact_laws_are_tried_after_the_sampler_refuses(monkeypatch):
+    monkeypatch.setattr(warmup, "MAX_SWEEPS", 1)
+    problem = designs.planted(130, 2.5, 3).problem(PRIORS["ising"], np.zeros(130))
+    found = credible_interval(problem, coordinates=range(3))
+    assert (found.method, list(found.low), list(found.high)) == ("exact", [-1] * 3, [1] * 3)
