@@ -7,7 +7,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from importlib.metadata import version
 from typing import Any
 
-from lowsnr.cli import report, sweep, verify
+from lowsnr.cli import check, report, sweep, verify
 from lowsnr.cli.streams import Unbreakable
 from lowsnr.harness import environment
 from lowsnr.harness.results import COULD_NOT_RUN, UsageError
@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"lowsnr {version('lowsnr')}")
     commands = parser.add_subparsers(dest="command_name", metavar="COMMAND", required=True)
-    for name, module in (("verify", verify), ("sweep", sweep), ("report", report)):
+    for name, module in (("verify", verify), ("check", check), ("sweep", sweep), ("report", report)):
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)
         command.set_defaults(run=module.run)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lowsnr.conformance.cases import Case
-from lowsnr.conformance.scores import FIRST_DRAW, IMPOSSIBLE, Call, exact
+from lowsnr.conformance.placement import IMPOSSIBLE
+from lowsnr.conformance.scores import FIRST_DRAW, Call, exact
 from lowsnr.harness.claims import current
 from lowsnr.harness.sequential import Estimate, Finding, screen
 

@@ -19,6 +19,8 @@ from lowsnr.harness.own_design import read_design
 
 Judge = Callable[[Implementation, Any], None]
 
+OWN_MODEL = "own model"
+"""Stands for the family in the checks of `fit`, which chooses its own prior."""
 _SLOW_METHODS = ("mean_field", "sample", "interval")
 
 
@@ -32,6 +34,8 @@ class Task(NamedTuple):
 
     @property
     def label(self) -> str:
+        if self.family == OWN_MODEL:
+            return self.recipe.name
         return f"{self.family}/{self.recipe.name}" if self.recipe.name else self.family
 
     def run(self, implementation: Implementation, design: Path | None = None) -> None:
@@ -39,7 +43,7 @@ class Task(NamedTuple):
         record(implementation=declared.name, declared=asdict(declared))
         if self.method not in declared.methods:
             pytest.skip(f"it has no {self.method} method")
-        if self.family not in declared.families:
+        if self.family not in (*declared.families, OWN_MODEL):
             pytest.skip("it does not take this family of priors")
         if not declared.covers(self.recipe.regime):
             pytest.skip(f"it does not claim the {self.recipe.regime} regime")
@@ -58,8 +62,8 @@ class Task(NamedTuple):
             record(**implementation.oddities())
 
 
-def checks(method: str, *recipes: Recipe) -> Callable[[Judge], Any]:
-    """Makes a function of the implementation and a problem into checks of the method."""
+def checks(method: str, *recipes: Recipe, name: str = "") -> Callable[[Judge], Any]:
+    """Makes a function of the implementation and a problem into checks of the method, or of the claim `name`."""
 
     def decorate(judge: Judge) -> Any:
         def test(implementation: Implementation, pytestconfig: pytest.Config, task: Task) -> None:
@@ -70,7 +74,7 @@ def checks(method: str, *recipes: Recipe) -> Callable[[Judge], Any]:
         del test.__wrapped__  # type: ignore[attr-defined]  # pytest must see the arguments of `test`.
         tasks = [
             Task(method, judge, recipe, family)
-            for family in FAMILIES
+            for family in (*FAMILIES, OWN_MODEL)
             for recipe in recipes
             if family in recipe.families
         ]
@@ -82,7 +86,7 @@ def checks(method: str, *recipes: Recipe) -> Callable[[Judge], Any]:
             )
             for task in tasks
         ]
-        return claim(method)(pytest.mark.parametrize("task", cases)(test))
+        return claim(name or method)(pytest.mark.parametrize("task", cases)(test))
 
     return decorate
 
@@ -90,6 +94,8 @@ def checks(method: str, *recipes: Recipe) -> Callable[[Judge], Any]:
 def _wanted(task: Task, position: int, config: pytest.Config) -> bool:
     """Beside the paper's suites, at quick scale, the families take turns on the reference's slower problems."""
     choice, option = chosen(config), config.option
+    if task.family == OWN_MODEL and not choice:  # The reference has no fit.
+        return False
     if task.recipe.needs_design:
         return bool(choice and choice.design)
     if choice or option.lowsnr_check or option.lowsnr_scale == "full" or task.method not in _SLOW_METHODS:

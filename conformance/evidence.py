@@ -35,6 +35,11 @@ def refute(
     raise kind("\n".join(lines))
 
 
+def fail(account: str, problem: Input) -> NoReturn:
+    """Refutes with an account that is already written."""
+    raise Refuted(f"{account}\n{_account(problem)}")
+
+
 def cannot_tell(key: str, why: str, problem: Input) -> NoReturn:
     record(key=key)
     raise Inconclusive(f"{why}\n{_account(problem)}")

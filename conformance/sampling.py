@@ -11,7 +11,8 @@ from numpy.random import Generator
 from lowsnr.conformance import causes_of_draws
 from lowsnr.conformance.cases import Case
 from lowsnr.conformance.evidence import calling_on, cannot_tell, refute
-from lowsnr.conformance.scores import BATCHES, IMPOSSIBLE, MEAN_IN_SD, Call, batched
+from lowsnr.conformance.placement import BATCHES, IMPOSSIBLE, MEAN_IN_SD, batched
+from lowsnr.conformance.scores import Call
 from lowsnr.conformance.shapes import SMALL_AT_MOST
 from lowsnr.harness import sequential
 from lowsnr.harness.claims import Declined, Refuted, current, record

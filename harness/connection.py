@@ -93,12 +93,21 @@ class Connection:
         self.process = None
 
     def ask(self, method: str, shape: tuple[int, ...], **arguments: Any) -> np.ndarray:
-        """The finite array of this shape that the method returns.
+        """The finite array of this shape that the method returns."""
+        result = self.call(method, math.prod(shape), **arguments)
+        try:
+            return self._array(result, shape)
+        except Misbehaved as error:
+            raise Misbehaved(f"{method}: {error}") from None
+
+    def call(self, method: str, numbers: int, **arguments: Any) -> Any:
+        """What the method returns, which should hold about this many numbers.
 
         A method that has just hung gets a tenth of the time, and after two hangs at one size it is not called
         at that size again. So an implementation that always hangs costs little more than one timeout a method.
         """
-        size = method, arguments["problem"]["X"].shape[1] if "problem" in arguments else 0
+        given = arguments.get("problem") or arguments.get("data")
+        size = method, given["X"].shape[1] if given else 0
         if self.hangs[size] >= MOST_HANGS:
             raise Misbehaved(f"{method} was not called, since it timed out twice running on inputs of this size")
         timeout = self.timeout
@@ -107,10 +116,10 @@ class Connection:
         try:
             if not self.process:
                 self._start()
-            reply = self._exchange({"method": method, **arguments}, timeout, math.prod(shape))
+            reply = self._exchange({"method": method, **arguments}, timeout, numbers)
             self.stalled.discard(method)
             del self.hangs[size]
-            result = self._array(_result(reply), shape)
+            result = _result(reply)
         except Misbehaved as error:
             if isinstance(error, TimedOut):
                 self.stalled.add(method)

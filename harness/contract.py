@@ -16,8 +16,11 @@ METHODS = {
     "sample": ("problem", "draws", "seed"),
     "interval": ("problem", "q", "level"),
     "limits": ("prior", "truth", "d0", "eigenvalue"),
+    "fit": ("data", "draws", "seed"),
 }
 FAMILIES = ("normal", "uniform", "ising", "discrete", "spike-normal", "normal-mixture", "mixture")
+INVARIANCES = ("units", "order", "signs", "shifts")
+"""What a fit may declare that it does not depend on: the units of y, and the order, signs and shifts of the columns."""
 REGIMES = HIGH_TEMPERATURE, CORRELATED, MULTIMODAL = "high temperature", "correlated", "multimodal"
 """Which posteriors an implementation claims to handle. Each regime includes those before it."""
 TOLERANCE = 1e-6  # The default. Solvers in double precision reach it at their usual stopping rules.
@@ -58,6 +61,18 @@ class Problem:
     def received(sent: Message) -> "Problem":
         X, y, sigma2 = np.array(sent["X"], float, order="C"), np.array(sent["y"], float), sent["sigma2"]
         return Problem(X, y, sigma2, Prior.received(sent["prior"]), X.T @ X / sigma2, X.T @ y / sigma2)
+
+
+@dataclass(eq=False)
+class Data:
+    """What `fit` is given. The model is the implementation's own."""
+
+    X: np.ndarray
+    y: np.ndarray
+
+    @staticmethod
+    def received(sent: Message) -> "Data":
+        return Data(np.array(sent["X"], float, order="C"), np.array(sent["y"], float))
 
 
 def encode(value: object, packed: bool) -> str:

@@ -4,7 +4,7 @@ import reprlib
 from dataclasses import dataclass
 from typing import Any
 
-from lowsnr.harness.contract import CORRELATED, FAMILIES, METHODS, REGIMES, TOLERANCE
+from lowsnr.harness.contract import CORRELATED, FAMILIES, INVARIANCES, METHODS, REGIMES, TOLERANCE
 from lowsnr.harness.process import Misbehaved, printable
 from lowsnr.harness.spelling import misspells, suggestion
 
@@ -23,6 +23,8 @@ class Declaration:
     """The accuracy of its deterministic answers, times max(1, |answer|)."""
     regime: str = CORRELATED
     version: str | None = None
+    invariances: tuple[str, ...] = ()
+    """Of its `fit`."""
 
     def covers(self, regime: str) -> bool:
         return REGIMES.index(regime) <= REGIMES.index(self.regime)
@@ -33,12 +35,15 @@ class Declaration:
         if not isinstance(hello, dict):
             raise Misbehaved(f"the result of hello must be an object, got {reprlib.repr(hello)}")
         given = {key: value for key, value in hello.items() if value not in (None, {})}  # R's NULL is {}.
-        for known in {"methods", "priors", "tolerance", "regime"} - hello.keys():
+        for known in {"methods", "priors", "tolerance", "regime", "invariances"} - hello.keys():
             if slips := [key for key in given if misspells(key, known)]:
                 raise Misbehaved(f"it declares {slips[0]}, which means nothing to lowsnr. Did you mean {known}?")
         methods = _names("methods", given.get("methods", []), tuple(METHODS))
         priors = _names("priors", given.get("priors", list(FAMILIES)), FAMILIES)
         taken = {*priors, *(family for own in priors for family in _ALSO_TAKES.get(own, ()))}
+        if methods == ["fit"]:  # A fit chooses its own prior.
+            taken = set()
+        invariances = _names("invariances", given["invariances"], INVARIANCES) if given.get("invariances") else []
         tolerance = _unboxed(given.get("tolerance", TOLERANCE))
         if not (isinstance(tolerance, int | float) and 0 <= tolerance <= LOOSEST):
             raise Misbehaved(f"tolerance must be a number from 0 to {LOOSEST}, got {tolerance!r}")
@@ -53,6 +58,7 @@ class Declaration:
             tolerance=tolerance,
             regime=regime,
             version=as_text(given["version"])[:LONGEST_NAME] if "version" in given else None,
+            invariances=tuple(invariances),
         )
 
 

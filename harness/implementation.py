@@ -21,12 +21,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lowsnr import reference
+from lowsnr.harness.claims import Declined
 from lowsnr.harness.contract import METHODS, MULTIMODAL, Message
 from lowsnr.harness.declaration import Declaration
 from lowsnr.reference import Limits, Prior, Problem
@@ -139,12 +140,18 @@ class Implementation(ABC):
     def limits(self, prior: Prior, truth: Prior, d0: float, eigenvalue: float, gamma: float = 1.0) -> Limits:
         """The constants of Theorems 3.4 and 4.1. Outside code reports upsilon, varsigma2 and tau2; the rest follow."""
 
+    def fit(self, data: Message, draws: int, seed: int) -> Any:
+        """Its own model of X and y, with draws or summaries, as it returns them."""
+        raise Declined("it has no fit method")
+
 
 class Reference(Implementation):
     """`lowsnr.reference`, called directly."""
 
     # Its solver stops at a residual of 1e-10, which an ill-conditioned problem magnifies.
-    declared = Declaration("lowsnr.reference", tuple(METHODS), tolerance=1e-8, regime=MULTIMODAL)
+    declared = Declaration(
+        "lowsnr.reference", tuple(name for name in METHODS if name != "fit"), tolerance=1e-8, regime=MULTIMODAL
+    )
 
     def tilt(self, prior: Prior, d: ArrayLike, theta: ArrayLike) -> Tilt:
         return prior.tilt(d, theta)

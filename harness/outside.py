@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,7 @@ from lowsnr.reference.meanfield import elbo
 from lowsnr.reference.numerics.inputs import Array
 
 GRACE = 1.0  # Seconds in which it may exit by itself at the end, and so write its coverage or its logs.
+FIT_ROOM = 10  # A fit may return this many times the numbers that were asked for, as when it runs several chains.
 LARGEST_P = 2048  # A problem given by its gram is sent as a dense p by p design: 32 MB at this size.
 
 
@@ -129,6 +131,12 @@ class Outside(Implementation):
         answer = self._ask("limits", (3,), **laws, d0=float(d0), eigenvalue=float(eigenvalue))
         upsilon, varsigma2, tau2 = answer.tolist()
         return Limits(upsilon, upsilon / (1 - eigenvalue * upsilon), varsigma2, tau2 - varsigma2, tau2)
+
+    def fit(self, data: Message, draws: int, seed: int) -> Any:
+        self._require("fit")
+        self.calls += 1
+        numbers = FIT_ROOM * draws * (data["X"].shape[1] + FIT_ROOM)
+        return self.connection.call("fit", numbers, data=data, draws=int(draws), seed=int(seed))
 
     def _require(self, method: str, *priors: Prior) -> None:
         if method not in self.methods:

@@ -118,12 +118,16 @@ def _suspects(screened: Iterable[Estimate]) -> list[_Suspect]:
 
 
 def confirm(
-    screened: Sequence[Estimate], fresh: Callable[[], Sequence[Score]], time: float, level: float
+    screened: Sequence[Estimate],
+    fresh: Callable[[], Sequence[Score]],
+    time: float,
+    level: float,
+    looks: Sequence[int] = LOOKS,
 ) -> Finding | None:
     """The clearest suspect that one-sided t-tests on fresh calls confirm, with false alarms of at most `level`."""
     suspects, calls = _suspects(screened), list[Sequence[Score]]()
-    share = level / (len(LOOKS) * max(len(suspects), 1))
-    for look in (GLANCE, *LOOKS):
+    share = level / (len(looks) * max(len(suspects), 1))
+    for look in (GLANCE, *looks):
         if not suspects:
             break
         calls += [fresh() for _ in range(look - len(calls))]
@@ -135,7 +139,7 @@ def confirm(
                 (suspect.sign * (seen.mean / seen.error)[suspect.entry], seen.finding(suspect.entry, look), suspect)
             )
         t, finding, _ = max(tested)
-        if look in LOOKS and t > -stdtrit(look - 1, share):
+        if look in looks and t > -stdtrit(look - 1, share):
             return finding
         suspects = [suspect for t, _, suspect in tested if t > FUTILE * look**0.5]
     return None

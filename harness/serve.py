@@ -9,6 +9,7 @@ import os
 import reprlib
 import sys
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,10 +17,12 @@ from typing import Any
 import numpy as np
 
 from lowsnr.harness.adapters import BUILT_IN
-from lowsnr.harness.contract import DECODER, METHODS, Message, Prior, Problem, encode
+from lowsnr.harness.contract import DECODER, METHODS, Data, Message, Prior, Problem, encode
 from lowsnr.harness.spelling import misspells
 
 _RECEIVE: dict[str, Any] = {"problem": Problem.received, "prior": Prior.received, "truth": Prior.received}
+_RECEIVE["data"] = Data.received
+_WITH_ARRAYS = ("problem", "data")
 
 
 def load(target: str) -> Any:
@@ -43,7 +46,18 @@ def _import_file(path: Path) -> Any:
 
 
 def _methods(implementation: Any) -> list[str]:
-    return [method for method in METHODS if callable(getattr(implementation, method, None))]
+    found = [method for method in METHODS if callable(getattr(implementation, method, None))]
+    if "fit" in found and len(found) > 1 and not _is_our_fit(implementation.fit):
+        found.remove("fit")
+    return found
+
+
+def _is_our_fit(method: Any) -> bool:
+    """Beside other methods, `fit` may be a helper, or scikit-learn's. The names of its arguments tell."""
+    if not _could_serve_as(method, "fit"):
+        return False
+    names = list(inspect.signature(method).parameters)
+    return "problem" not in names and (names[0] == "data" or names[1:3] == ["draws", "seed"])
 
 
 def answer(implementation: Any, request: Message) -> Message:
@@ -51,11 +65,12 @@ def answer(implementation: Any, request: Message) -> Message:
     if request["method"] == "hello":
         return {"result": _hello(implementation)}
     arguments = {name: _RECEIVE.get(name, copy.copy)(request[name]) for name in METHODS[request["method"]]}
-    arrays = arguments | (vars(arguments["problem"]) if "problem" in arguments else {})
+    given = next((name for name in _WITH_ARRAYS if name in arguments), None)
+    arrays = arguments | (vars(arguments[given]) if given else {})
     before = {name: array.copy() for name, array in arrays.items() if isinstance(array, np.ndarray)}
     try:
         supports = getattr(implementation, "supports", None)
-        if supports and "problem" in request and not supports(Problem.received(request["problem"])):
+        if supports and given and not supports(_RECEIVE[given](request[given])):
             return {"declined": "supports() returned False"}
         result = getattr(implementation, request["method"])(*arguments.values())
     except (Exception, SystemExit) as error:
@@ -63,7 +78,7 @@ def answer(implementation: Any, request: Message) -> Message:
             return {"declined": str(error) or "it raised Declined"}
         return {"error": _account(error)}
     changed = [name for name in before if not np.array_equal(before[name], arrays[name])]
-    return _numbers(result) | {"changed": changed}
+    return (_fit(result) if request["method"] == "fit" else _numbers(result)) | {"changed": changed}
 
 
 def _hello(implementation: Any) -> Message:
@@ -75,6 +90,8 @@ def _hello(implementation: Any) -> Message:
         hello["priors"] = priors if isinstance(priors, str) else list(priors)
     if (tolerance := getattr(implementation, "tolerance", None)) is not None:
         hello["tolerance"] = float(tolerance)
+    if (invariances := getattr(implementation, "invariances", None)) is not None:
+        hello["invariances"] = invariances if isinstance(invariances, str) else list(invariances)
     for key in ("regime", "version"):
         value = getattr(implementation, key, None)
         if value is not None and not callable(value) and not isinstance(value, ModuleType):
@@ -84,13 +101,17 @@ def _hello(implementation: Any) -> Message:
 
 def _require_spelling(implementation: Any) -> None:
     """A misspelt method would go untested, and a misspelt attribute would fall to its default."""
-    missing = [known for known in [*METHODS, "tolerance", "regime"] if not hasattr(implementation, known)]
+    missing = [
+        known for known in [*METHODS, "tolerance", "regime", "invariances"] if not hasattr(implementation, known)
+    ]
     for name, known in itertools.product(dir(implementation), missing):
         if misspells(name, known) and _could_serve_as(getattr(implementation, name, None), known):
             raise AttributeError(f"it has {name}, which means nothing to lowsnr. Did you mean {known}?")
 
 
 def _could_serve_as(value: Any, known: str) -> bool:
+    if known == "invariances":
+        return isinstance(value, str | tuple | list | set)
     if known not in METHODS:
         return isinstance(value, str | float)
     try:
@@ -108,6 +129,28 @@ def _numbers(result: Any) -> Message:
     except (TypeError, ValueError):
         pass
     return {"error": f"it returned {reprlib.repr(result)}, which is no array of real numbers of one shape"}
+
+
+def _fit(result: Any) -> Message:
+    if not isinstance(result, Mapping):
+        return {"error": f"it returned {reprlib.repr(result)}, where a dict with the key model was expected"}
+    return {"result": _sendable(result)}
+
+
+def _sendable(value: Any) -> Any:
+    """Plain values and arrays of doubles. Anything else goes as its repr, and is refused under the name of its key."""
+    if isinstance(value, Mapping):
+        return {str(key): _sendable(item) for key, item in value.items()}
+    if value is None or isinstance(value, str | bool):
+        return value
+    if hasattr(value, "components") and hasattr(value, "parameters"):  # The reference's Prior.
+        return value.parameters()
+    if np.isscalar(value) or getattr(value, "ndim", None) == 0:
+        scalar = np.asarray(value).item()
+        return scalar if isinstance(scalar, int | float | str) else repr(scalar)
+    if isinstance(value, list | tuple | set) and all(isinstance(item, str | Mapping) for item in value):
+        return [_sendable(item) for item in value]
+    return _numbers(value).get("result", reprlib.repr(value))
 
 
 def _account(error: BaseException) -> str:

@@ -3,7 +3,7 @@
 #   serve(name = "mine", priors = "normal", sample = function(problem, draws, seed) ...)
 #
 # Each function is a method of the contract, and each other argument is a key of hello. A prior is a data frame with
-# a row for each component. A problem also has `gram` and `field`. R's generator is seeded before `sample` is called.
+# a row for each component. A problem also has `gram` and `field`. R's generator is seeded before `sample` and `fit`.
 
 # Call this inside a method to leave a problem unanswered.
 decline <- function(reason) {
@@ -16,7 +16,7 @@ serve <- function(...) {
   hello <- c(Filter(Negate(is.function), given), list(methods = setdiff(names(methods), "supports")))
   if ("version" %in% names(hello)) hello$version <- as.character(hello$version)
 
-  in_order <- c("problem", "prior", "truth", "d", "theta", "q", "level", "d0", "eigenvalue", "draws", "seed")
+  in_order <- c("problem", "data", "prior", "truth", "d", "theta", "q", "level", "d0", "eigenvalue", "draws", "seed")
 
   as_prior <- function(parts) {
     for (column in setdiff(names(parts), "kind")) parts[[column]] <- as.double(parts[[column]])
@@ -41,6 +41,9 @@ serve <- function(...) {
     if ("problem" %in% names(arguments)) {
       arguments$problem <- as_problem(arguments$problem)
       if ("supports" %in% names(methods) && !methods$supports(arguments$problem)) decline("supports() returned FALSE")
+    }
+    if ("data" %in% names(arguments) && "supports" %in% names(methods)) {
+      if (!methods$supports(arguments$data)) decline("supports() returned FALSE")
     }
     if ("seed" %in% names(arguments)) set.seed(arguments$seed)
     do.call(methods[[request$method]], unname(arguments))

@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 import pytest
 
-from lowsnr.conformance import test_interval, test_limits, test_mean_field, test_sample, test_tilt
+from lowsnr.conformance import (
+    test_fit,
+    test_fit_invariance,
+    test_interval,
+    test_limits,
+    test_mean_field,
+    test_sample,
+    test_tilt,
+)
+from lowsnr.conformance.checks import OWN_MODEL
 from lowsnr.harness.claims import Declined, Inconclusive, Refuted, Run, running
 from lowsnr.harness.outside import Outside
 from lowsnr.harness.process import Misbehaved
@@ -17,7 +26,7 @@ from lowsnr.harness.serve import answer
 SEED = int(os.environ.get("LOWSNR_TEST_SEED", "0"))
 TASKS = {
     f"{module.__name__.rpartition('.test_')[2]}.{name.removeprefix('test_')}[{task.label}]": task
-    for module in (test_tilt, test_mean_field, test_sample, test_interval, test_limits)
+    for module in (test_tilt, test_mean_field, test_sample, test_interval, test_limits, test_fit, test_fit_invariance)
     for name, function in vars(module).items()
     if name.startswith("test_")
     for task in function.tasks
@@ -71,7 +80,7 @@ def outcomes(served, families=None, seed=SEED, only="", design=None):
     implementation = Local(served)
     declared = implementation.declared
     for check, task in TASKS.items():
-        taken = task.method in declared.methods and task.family in declared.families
+        taken = task.method in declared.methods and task.family in (*declared.families, OWN_MODEL)
         asked = task.family in (families or [task.family]) and fnmatchcase(check, f"*{only.replace('[', '[[]')}*")
         if taken and asked and declared.covers(task.recipe.regime) and (design or not task.recipe.needs_design):
             yield _outcome(Run(check, seed, "quick"), task, implementation, design)

@@ -1,0 +1,125 @@
+"""Slips that are common in a package or in the statement of its model. A cause is one under which the fit is right."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowsnr.conformance.fits.fit import Fit
+from lowsnr.conformance.fits.laws import JEFFREYS, POWERS, Law
+from lowsnr.conformance.fits.model import CENTRED, FLAT
+from lowsnr.conformance.fits.state import TINY
+
+STATEMENT = (
+    "A wrong statement of the model is the commonest cause: compare it with the package's source before you blame "
+    "the package."
+)
+MOST_NAMED = 2  # Causes in one message.
+
+
+class Variant(NamedTuple):
+    text: str
+    touches: tuple[str, ...]
+    """The unknowns whose conditionals it changes."""
+    changes: dict[str, Any]
+    """To the model."""
+    powers: tuple[tuple[str, float], ...] = ()
+    """To which an unknown's draws are raised."""
+
+    def of(self, fit: Fit) -> Fit:
+        draws = fit.draws | {name: np.maximum(fit.draws[name], TINY) ** power for name, power in self.powers}
+        return replace(fit, model=replace(fit.model, **self.changes), draws=draws)
+
+
+def variants(fit: Fit) -> Iterator[Variant]:
+    """The likelier come first."""
+    yield from _of_structure(fit)
+    for name in ("sigma2", "scale"):
+        yield from _of_sd(fit, name)
+    yield from _of_prior(fit)
+
+
+def _of_structure(fit: Fit) -> Iterator[Variant]:
+    model, everything = fit.model, ("beta", "sigma2", "scale", "intercept")
+    if model.intercept == FLAT:
+        text = 'a degree of freedom: it counts n rows after centring, as the intercept "centred" does'
+        yield Variant(text, ("sigma2",), {"intercept": CENTRED})
+    else:
+        lost = (
+            "a degree of freedom: it counts n - 1 rows" if model.intercept == CENTRED else "the intercept: it has one"
+        )
+        yield Variant(f'{lost}, as the intercept "flat" does', everything, {"intercept": FLAT})
+    if model.intercept != 0:
+        yield Variant("the intercept: it has none, and does not centre", ("beta", "sigma2"), {"intercept": 0.0})
+    text = f"the prior of beta: it is right if `relative` is {str(not model.relative).lower()}"
+    yield Variant(text, everything, {"relative": not model.relative})
+    for ddof in (0, 1) if fit.data.n > 1 else ():
+        sds = np.where(np.ptp(fit.data.X, axis=0) > 0, fit.data.X.std(axis=0, ddof=ddof), 1)
+        text = f"unscaled columns: it is right if column_scales is divided by each column's sd (ddof {ddof})"
+        yield Variant(text, ("beta", "scale"), {"column_scales": model.column_scales / sds})
+    if np.any(model.column_scales != 1) and model.column_scales.all():
+        for text, power in (("1", 0), ("inverted", -1), ("its square root", 0.5), ("squared", 2)):
+            changes = {"column_scales": model.column_scales**power}
+            yield Variant(f"unscaled columns: it is right if column_scales is {text}", ("beta", "scale"), changes)
+
+
+def _of_sd(fit: Fit, name: str) -> Iterator[Variant]:
+    stated, touched = getattr(fit.model, name), (name,) if name in fit.draws else ("beta",)
+    others = {"an sd": 2, "a precision": -1} if name == "sigma2" else {"a variance": 0.5, "a precision": -0.5}
+    for what, power in others.items():
+        if name in fit.draws:
+            yield Variant(f"draws.{name} holds {what}", ("beta", "intercept", name), {}, ((name, power),))
+        elif isinstance(stated, float) and stated > 0:
+            yield Variant(f"model.{name} is used as {what}", ("beta", "scale", "intercept"), {name: stated**power})
+    if not isinstance(stated, Law):
+        return
+    for text, law in _of_law(stated):
+        yield Variant(f"{text}: it is right if model.{name} is {law}", touched, {name: law})
+
+
+def _of_law(law: Law) -> Iterator[tuple[str, Law]]:
+    def changed(**parameters: float) -> Law:
+        return replace(law, parameters=law.parameters | parameters)
+
+    if law.name == JEFFREYS:
+        return
+    scale = law.parameters.get("scale", 1.0)
+    if scale != 1:
+        yield "a rate for a scale", changed(scale=1 / scale)
+    if law.name in ("gamma", "invgamma"):
+        shape = law.parameters["a"]
+        for step in (0.5, -0.5, 1, -1):
+            if shape + step > 0:
+                yield "a degree of freedom", changed(a=shape + step)
+        for factor in (2, 0.5):
+            yield "a factor of 2 in the prior's count", changed(a=shape * factor, scale=scale * factor)
+    for of in POWERS.keys() - {law.of}:
+        yield f"a law of the {of}", replace(law, of=of)
+    for factor in (2, 0.5):
+        yield "a factor of 2", changed(scale=scale * factor)
+
+
+def _of_prior(fit: Fit) -> Iterator[Variant]:
+    prior, alpha = fit.model.prior, fit.model.alpha
+    if alpha is not None:
+        touched = ("weights",) if "weights" in fit.draws else ("beta",)
+        for text, counts in (
+            ("a prior count", alpha + 1),
+            ("a prior count", alpha - 1),
+            ("the order of the counts", alpha[::-1]),
+        ):
+            if counts.min() > 0:
+                listed = ", ".join(f"{count:.6g}" for count in counts)
+                yield Variant(f"{text}: it is right if model.weights.alpha is [{listed}]", touched, {"alpha": counts})
+    elif len(prior.components) > 1:
+        changes = {"prior": replace(prior, weights=prior.weights[::-1])}
+        yield Variant("the order of the weights: it is right if they are reversed", ("beta",), changes)
+    for key in ("sd", "scale"):
+        for text, power in (("a variance for an sd", 0.5), ("an sd for a variance", 2), ("a rate for a scale", -1)):
+            parts = tuple(
+                replace(c, **{key: getattr(c, key) ** power}) if hasattr(c, key) else c for c in prior.components
+            )
+            if parts != prior.components:
+                other = replace(prior, components=parts)
+                yield Variant(f"{text}: it is right under the prior {other}", ("beta", "scale"), {"prior": other})

@@ -1,0 +1,40 @@
+"""`fit` against the model that it states."""
+
+from lowsnr.conformance.checks import checks
+from lowsnr.conformance.fits import problems
+from lowsnr.harness.claims import FULL_EFFORT, current
+from lowsnr.harness.implementation import Implementation
+
+DRAWS = 1600  # In one call at quick scale. With them BGLR's BayesC is judged in 30 s on 2 cores.
+FEW_ROWS_DRAWS = 4800  # There the hyperpriors and the degrees of freedom show best, and draws cost least.
+
+
+def _judge(implementation: Implementation, data: problems.Dataset) -> None:
+    from lowsnr.conformance.fits.live import Session  # Most runs judge no fit, and need not load the judges.
+
+    draws = FEW_ROWS_DRAWS if len(data.y) == problems.FEW_ROWS else DRAWS
+    Session(implementation, data, draws * (FULL_EFFORT if current().full else 1), current().rng("draws")).judge()
+
+
+@checks("fit", *problems.ORDINARY)
+def test_ordinary_data(implementation, data):
+    """The fit is right for the model that it states: with few rows, unequal columns, and many columns."""
+    _judge(implementation, data)
+
+
+@checks("fit", *problems.UNITS)
+def test_units(implementation, data):
+    """The fit is right for the model that it states, with a response far from 0 and in units far from 1."""
+    _judge(implementation, data)
+
+
+@checks("fit", *problems.REAL_DESIGNS)
+def test_real_designs(implementation, data):
+    """The fit is right for the model that it states, on the designs that people have."""
+    _judge(implementation, data)
+
+
+@checks("fit", *problems.OWN)
+def test_own_design(implementation, data):
+    """The fit is right for the model that it states, on your design with simulated responses."""
+    _judge(implementation, data)
