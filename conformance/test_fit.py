@@ -6,13 +6,14 @@ from lowsnr.harness.claims import FULL_EFFORT, current
 from lowsnr.harness.implementation import Implementation
 
 DRAWS = 1600  # In one call at quick scale. With them BGLR's BayesC is judged in 30 s on 2 cores.
+DESIGN_DRAWS = 1200  # 24 effective draws at the regime's longest integrated time. A slower chain is asked for more.
 FEW_ROWS_DRAWS = 4800  # There the hyperpriors and the degrees of freedom show best, and draws cost least.
 
 
-def _judge(implementation: Implementation, data: problems.Dataset) -> None:
+def _judge(implementation: Implementation, data: problems.Dataset, draws: int = DRAWS) -> None:
     from lowsnr.conformance.fits.live import Session  # Most runs judge no fit, and need not load the judges.
 
-    draws = FEW_ROWS_DRAWS if len(data.y) == problems.FEW_ROWS else DRAWS
+    draws = FEW_ROWS_DRAWS if len(data.y) == problems.FEW_ROWS else draws
     Session(implementation, data, draws * (FULL_EFFORT if current().full else 1), current().rng("draws")).judge()
 
 
@@ -31,7 +32,7 @@ def test_units(implementation, data):
 @checks("fit", *problems.REAL_DESIGNS)
 def test_real_designs(implementation, data):
     """The fit is right for the model that it states, on the designs that people have."""
-    _judge(implementation, data)
+    _judge(implementation, data, DESIGN_DRAWS)
 
 
 @checks("fit", *problems.OWN)

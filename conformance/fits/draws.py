@@ -29,8 +29,8 @@ from lowsnr.harness.sequential import Estimate, Finding, Score
 
 TOO_COARSE = 0.5  # Conditional sds. Rounding to this spacing could give any failure.
 EXPLAINED = 1.0  # Standard errors. Under a cause, no statistic is further than this past the screen's threshold.
-CAUSE_NUMBERS = 150_000  # Of beta, on which a cause is tried. That bounds its cost to a few seconds in all.
-CAUSE_DRAWS = 6000
+CAUSE_NUMBERS = 60_000  # Of beta, on which a cause is tried. That bounds its cost to a few seconds in all.
+CAUSE_DRAWS = 5000
 
 
 class Stretch:
@@ -78,7 +78,7 @@ class Trial:
     looks: Sequence[int] = sequential.LOOKS
 
     def __post_init__(self) -> None:
-        self.seen = list(self.screening)
+        self.seen, self.most_calls = list(self.screening), self.looks[-1]
 
     def _stretch(self, index: int) -> Stretch:
         if len(self.screening) + index == len(self.seen):
@@ -94,15 +94,20 @@ class Trial:
         """On each unknown, and on these summaries, which every stretch must have of its own."""
         first = self.screening[0]
         level = self.level / (len(first.unknowns) + len(reported))
-        found = [self._of_unknown(name, level) for name in first.unknowns]
-        return found + [self._of_summary(name, level) for name in reported]
+        found = {}
+        for name in [*reported, *reversed(first.unknowns)]:  # Errors in the summaries are the quickest to confirm.
+            found[name] = self._of_summary(name, level) if name in reported else self._of_unknown(name, level)
+            if found[name].verdict == "refuted":  # More calls would only add to a verdict that is already known.
+                self.most_calls = max(self.looks[0], len(self.seen) - len(self.screening))
+        return [found[name] for name in [*first.unknowns, *reported]]
 
     def _test(
         self, scores: Callable[[Stretch], list[Score]], time: float, level: float
     ) -> tuple[list[Estimate], Finding | None]:
         screened = sequential.screen([scores(stretch) for stretch in self.screening], time)
         fresh = map(self._stretch, itertools.count())
-        return screened, sequential.confirm(screened, lambda: scores(next(fresh)), time, level, self.looks)
+        looks = [look for look in self.looks if look <= self.most_calls]
+        return screened, sequential.confirm(screened, lambda: scores(next(fresh)), time, level, looks)
 
     def _of_unknown(self, name: str, level: float) -> Verdict:
         if any(stretch.impossible() for stretch in self.screening):

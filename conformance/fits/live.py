@@ -145,7 +145,7 @@ class Session:
         return Verdict("draws", "inconclusive", message, {"key": "too slow to judge", "slow": True})
 
     def _conclude(self, verdicts: list[Verdict], model: str) -> None:
-        record(model=model, verdicts={each.name: each.verdict for each in verdicts})
+        record(model=model)
         text = "\n".join(account(verdicts, model))
         if refuted := [each for each in verdicts if each.verdict == "refuted"]:
             record(**next((each for each in refuted if "cause" in each.evidence), refuted[0]).evidence)
