@@ -12,7 +12,7 @@ import pytest
 from lowsnr.conformance.problems import Recipe, Setup
 from lowsnr.conformance.shapes import Shapes
 from lowsnr.harness.claims import Declined, claim, current, record
-from lowsnr.harness.contract import FAMILIES
+from lowsnr.harness.contract import FAMILIES, SHRINKAGE
 from lowsnr.harness.implementation import Implementation
 from lowsnr.harness.options import WHEN, chosen
 from lowsnr.harness.own_design import read_design
@@ -74,7 +74,7 @@ def checks(method: str, *recipes: Recipe, name: str = "") -> Callable[[Judge], A
         del test.__wrapped__  # type: ignore[attr-defined]  # pytest must see the arguments of `test`.
         tasks = [
             Task(method, judge, recipe, family)
-            for family in (*FAMILIES, OWN_MODEL)
+            for family in (*FAMILIES, *SHRINKAGE, OWN_MODEL)
             for recipe in recipes
             if family in recipe.families
         ]
@@ -94,7 +94,7 @@ def checks(method: str, *recipes: Recipe, name: str = "") -> Callable[[Judge], A
 def _wanted(task: Task, position: int, config: pytest.Config) -> bool:
     """Beside the paper's suites, at quick scale, the families take turns on the reference's slower problems."""
     choice, option = chosen(config), config.option
-    if task.family == OWN_MODEL and not choice:  # The reference has no fit.
+    if task.family not in FAMILIES and not choice:  # These are for code that is named.
         return False
     if task.recipe.needs_design:
         return bool(choice and choice.design)

@@ -46,6 +46,9 @@ PRIORS = {
         slabs(0.7, (0.25, 0.375), (0.05, 1)),
         slabs(0.5, (0.5, 0.1), (1e-12, 3)),
     ),
+    "laplace": Family(*(Prior.laplace(scale) for scale in (0.5, 1.25, 0.25, 0.03))),
+    "student": Family(*(Prior.student(*each) for each in ((4, 0.625), (2.5, 1.5), (1, 0.25), (7, 0.03)))),
+    "horseshoe": Family(*(Prior.horseshoe(scale) for scale in (0.5, 1.5, 0.25, 0.03))),
     "mixture": Family(
         Prior.mixture([(0.25, _ZERO), (0.35, Prior.uniform()), (0.4, Prior.normal(0, 0.5, -1, 1))]),
         Prior.mixture(

@@ -12,7 +12,7 @@ from lowsnr.conformance.cases import Case
 from lowsnr.conformance.multimodal import MULTIMODAL_PRIORS, SPARSE
 from lowsnr.conformance.priors import PRIORS, Family, reweighted
 from lowsnr.conformance.shapes import Shapes
-from lowsnr.harness.contract import CORRELATED, FAMILIES, HIGH_TEMPERATURE, MULTIMODAL
+from lowsnr.harness.contract import CORRELATED, FAMILIES, HIGH_TEMPERATURE, MULTIMODAL, SHRINKAGE
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,11 @@ class Recipe(NamedTuple):
 NOT_ISING = tuple(family for family in FAMILIES if family != "ising")  # That family has only one prior.
 LOG_CONCAVE = ("normal", "uniform")
 SEVERAL_PARTS = tuple(family for family in FAMILIES if family not in LOG_CONCAVE)
+
+
+def under_shrinkage(*recipes: Recipe) -> list[Recipe]:
+    """The same problems for the families with heavy tails. Only some suit them: a tilt at d = 0 need not exist."""
+    return [recipe._replace(families=SHRINKAGE) for recipe in recipes]
 
 
 def for_each_prior(build: Callable[[Any, Setup], Any], roles: tuple[str, ...]) -> list[Recipe]:

@@ -18,6 +18,7 @@ from lowsnr.conformance.conditional import place
 from lowsnr.conformance.placement import SHAPES, Placement, averaged, bins_of
 from lowsnr.conformance.shapes import MEDIUM_AT_LEAST, MEDIUM_AT_MOST
 from lowsnr.harness import tilts
+from lowsnr.harness.contract import SHRINKAGE
 from lowsnr.harness.sequential import Score
 from lowsnr.reference import moments, projection
 
@@ -37,7 +38,9 @@ class Exact(NamedTuple):
 def exact(case: Case) -> Exact | None:
     q = case.directions
     parts = tilts.pieces(case.prior)
-    if case.p <= 2 or (len(parts) == 1 and parts[0].is_untruncated and case.p <= MEDIUM_AT_MOST):
+    if (case.p <= 2 and case.prior.components[0].kind not in SHRINKAGE) or (
+        len(parts) == 1 and parts[0].is_untruncated and case.p <= MEDIUM_AT_MOST
+    ):
         mean, covariance, _ = moments(case.exact)
         return Exact(q, q @ mean, np.vecdot(q @ covariance, q))
     if case.low_rank:

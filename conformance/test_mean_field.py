@@ -14,13 +14,13 @@ from lowsnr.conformance.solving import judge_solver
 from lowsnr.harness.contract import CORRELATED, HIGH_TEMPERATURE
 
 
-@checks("mean_field", *problems.SMALL)
+@checks("mean_field", *problems.SMALL, *problems.under_shrinkage(*problems.SMALL[:-1]))
 def test_small_problems(implementation, case):
     """The answer solves (2.7): with one coefficient, strong coupling, unequal columns, and p > n."""
     judge_solver(implementation, case)
 
 
-@checks("mean_field", problems.SENSITIVE, problems.DENSE)
+@checks("mean_field", problems.SENSITIVE, problems.DENSE, *problems.under_shrinkage(problems.SENSITIVE))
 def test_large_problems(implementation, case):
     """It solves (2.7) under dense coupling, up to p of just over 512."""
     judge_solver(implementation, case)
@@ -37,6 +37,7 @@ def test_new_data(implementation, case):
     *(design.recipe for design in [*problems.REAL_DESIGNS, problems.UNEQUAL_SCALES]),
     problems.almost_no_noise(),
     problems.TWO_SOLUTIONS,
+    *problems.under_shrinkage(*(design.recipe for design in problems.REAL_DESIGNS)),
 )
 def test_real_designs(implementation, case):
     """On the designs that people have, the answer solves (2.7) and is a local maximum of the ELBO."""
@@ -49,7 +50,7 @@ def test_separate_modes(implementation, case):
     judge_solver(implementation, case)
 
 
-@checks("mean_field", problems.OWN_WEAK, problems.OWN_STRONG)
+@checks("mean_field", problems.OWN_WEAK, problems.OWN_STRONG, *problems.under_shrinkage(problems.OWN_STRONG))
 def test_own_design(implementation, case):
     """On your design, with simulated responses, the answer solves (2.7)."""
     judge_solver(implementation, case)

@@ -35,7 +35,7 @@ def _judge(implementation: Implementation, case: Case, draws: int | None = None,
     Trial(implementation, case, draws, current().rng("draws"), **options).judge()
 
 
-@checks("sample", *problems.SMALL)
+@checks("sample", *problems.SMALL, *problems.under_shrinkage(*problems.SMALL[:-1]))
 def test_small_problems(implementation, case):
     """Draws follow the posterior: with one coefficient, strong coupling, unequal columns, and p > n."""
     _judge(implementation, case)
@@ -54,7 +54,10 @@ def test_large_problems(implementation, case):
     _judge(implementation, case)
 
 
-@checks("sample", *(design.recipe for design in problems.REAL_DESIGNS))
+_REAL_DESIGNS = [design.recipe for design in problems.REAL_DESIGNS]
+
+
+@checks("sample", *_REAL_DESIGNS, *problems.under_shrinkage(*_REAL_DESIGNS[:-2]))
 def test_real_designs(implementation, case):
     """Draws follow the posterior on the designs that people have."""
     _judge(implementation, case)
@@ -72,7 +75,7 @@ def test_separate_modes(implementation, case):
     _judge(implementation, case)
 
 
-@checks("sample", problems.OWN_WEAK, problems.OWN_STRONG)
+@checks("sample", problems.OWN_WEAK, problems.OWN_STRONG, *problems.under_shrinkage(problems.OWN_STRONG))
 def test_own_design(implementation, case):
     """Draws follow the posterior on your design, with simulated responses."""
     _judge(implementation, case)

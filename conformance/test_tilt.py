@@ -9,7 +9,7 @@ import numpy as np
 from lowsnr.conformance.checks import checks
 from lowsnr.conformance.evidence import allowance, calling_on, record_accuracy, refute
 from lowsnr.conformance.priors import describe
-from lowsnr.conformance.problems import NOT_ISING, Recipe, Setup, for_each_prior
+from lowsnr.conformance.problems import NOT_ISING, Recipe, Setup, for_each_prior, under_shrinkage
 from lowsnr.conformance.search import Space, search
 from lowsnr.harness.claims import Declined
 from lowsnr.harness.contract import Message
@@ -50,14 +50,18 @@ def _spread(ds: Range, fields: Range, prior: Prior, s: Setup) -> Tilts:
     return Tilts(prior, d, theta)
 
 
-@checks("tilt", *for_each_prior(partial(_spread, (0.1, 10), (0.01, 6)), ORDINARY))
+_ORDINARY_FIELDS = for_each_prior(partial(_spread, (0.1, 10), (0.01, 6)), ORDINARY)
+_LARGE_FIELDS = for_each_prior(partial(_spread, (0.1, 1e3), (3, 1e3)), ORDINARY)
+
+
+@checks("tilt", *_ORDINARY_FIELDS, *under_shrinkage(*_ORDINARY_FIELDS))
 def test_ordinary_fields(implementation, tilts):
     """The mean and variance are those of Definition 2.1, for one value or many, and again for new values."""
     for batch in (tilts.only([-1]), tilts, Tilts(tilts.prior, tilts.d[::-1], np.roll(tilts.theta, 1))):
         _judge(implementation, batch)
 
 
-@checks("tilt", *for_each_prior(partial(_spread, (0.1, 1e3), (3, 1e3)), ORDINARY))
+@checks("tilt", *_LARGE_FIELDS, *under_shrinkage(*_LARGE_FIELDS))
 def test_large_fields(implementation, tilts):
     """They stay right for fields up to 1,000 of both signs, and d up to 1,000."""
     _judge(implementation, tilts)

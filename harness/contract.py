@@ -19,6 +19,8 @@ METHODS = {
     "fit": ("data", "draws", "seed"),
 }
 FAMILIES = ("normal", "uniform", "ising", "discrete", "spike-normal", "normal-mixture", "mixture")
+SHRINKAGE = ("laplace", "student", "horseshoe")
+"""More families. Their kinds of component go only to code that names them in its priors."""
 INVARIANCES = ("units", "order", "signs", "shifts")
 """What a fit may declare that it does not depend on: the units of y, and the order, signs and shifts of the columns."""
 REGIMES = HIGH_TEMPERATURE, CORRELATED, MULTIMODAL = "high temperature", "correlated", "multimodal"
@@ -29,7 +31,10 @@ Message = dict[str, Any]
 
 
 class Component(SimpleNamespace):
-    """Has `kind` and `weight`. An atom has `at`, a uniform `low` and `high`, and a normal also `mean` and `sd`."""
+    """Has `kind` and `weight`. An atom has `at`, a uniform `low` and `high`, and a normal also `mean` and `sd`.
+
+    A laplace, a student and a horseshoe have `scale`, and a student also `df`.
+    """
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(tuple(vars(self).items()))

@@ -4,7 +4,7 @@ import reprlib
 from dataclasses import dataclass
 from typing import Any
 
-from lowsnr.harness.contract import CORRELATED, FAMILIES, INVARIANCES, METHODS, REGIMES, TOLERANCE
+from lowsnr.harness.contract import CORRELATED, FAMILIES, INVARIANCES, METHODS, REGIMES, SHRINKAGE, TOLERANCE
 from lowsnr.harness.process import Misbehaved, printable
 from lowsnr.harness.spelling import misspells, suggestion
 
@@ -39,7 +39,7 @@ class Declaration:
             if slips := [key for key in given if misspells(key, known)]:
                 raise Misbehaved(f"it declares {slips[0]}, which means nothing to lowsnr. Did you mean {known}?")
         methods = _names("methods", given.get("methods", []), tuple(METHODS))
-        priors = _names("priors", given.get("priors", list(FAMILIES)), FAMILIES)
+        priors = _names("priors", given.get("priors", list(FAMILIES)), FAMILIES + SHRINKAGE)
         taken = {*priors, *(family for own in priors for family in _ALSO_TAKES.get(own, ()))}
         if methods == ["fit"]:  # A fit chooses its own prior.
             taken = set()
@@ -54,7 +54,7 @@ class Declaration:
         return Declaration(
             name=as_text(given.get("name", name))[:LONGEST_NAME],
             methods=tuple(methods),
-            families=tuple(family for family in FAMILIES if family in taken),
+            families=tuple(family for family in FAMILIES + SHRINKAGE if family in taken),
             tolerance=tolerance,
             regime=regime,
             version=as_text(given["version"])[:LONGEST_NAME] if "version" in given else None,

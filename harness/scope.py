@@ -95,6 +95,8 @@ def lines(covered: Scope) -> list[str]:
         f"Methods judged: {methods}.",
         f"Families judged: {', '.join(covered['judged_families']) or 'none'}.",
     ]
+    if "fit" in covered["judged"]:
+        text.append("A fit is judged under the model that it states, and to the tolerances in the table.")
     judged = [*covered["judged"], *covered["judged_families"]]
     if missed := [name for name in [*covered["methods"], *covered["families"]] if name not in judged]:
         text.append(f"Declared but not judged: {', '.join(missed)}.")

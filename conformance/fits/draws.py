@@ -133,6 +133,7 @@ class Trial:
         lines = [
             f"{name}: {len(rows)} of {len(extreme.surprise)} consecutive draws are ones that the posterior cannot give",
             f"given the other unknowns, {extreme.what} should be {extreme.expected}, and is {extreme.value:.6g}",
+            *self._size(name),
         ]
         evidence = {"key": f"impossible draws of {name}", "observed": extreme.value, "expected": extreme.expected}
         if rows[0] == 0 and rows[-1] < len(extreme.surprise) / 2 and len(rows) > rows[-1] / 2:

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from lowsnr.conformance import shrinkage
 from lowsnr.conformance.fits import values
 from lowsnr.conformance.fits.values import Malformed
+from lowsnr.harness.contract import SHRINKAGE
 from lowsnr.harness.tilts import Piece, pieces
 from lowsnr.reference import Prior, kinds
 
@@ -20,7 +21,6 @@ WEIGHTS_SUM = 0.01  # How far from 1 the weights may sum, as when they are typed
 ON_ATOM = 1e4  # Stands for the log density of an atom that a draw is on. No continuous part comes near it.
 OUTSIDE = -1e300  # Stands for a log density of minus infinity, where a label must be chosen all the same.
 SLACK = 1e-6  # The share by which a draw may pass a bound, as in single precision.
-SHRINKAGE = ("laplace", "student", "horseshoe")
 
 
 @dataclass(frozen=True, eq=False)

@@ -115,7 +115,7 @@ def _cmdstan_chain(path: Path) -> Any:
     if settings.get("method", "sample") != "sample":
         raise Malformed(f"draws.cmdstan: {path} is from the method {settings['method']}, and holds no posterior draws")
     try:
-        frame = pandas.read_csv(path, comment="#", encoding="utf-8-sig", float_precision="round_trip")
+        frame = pandas.read_csv(path, comment="#", encoding="utf-8-sig")
         if settings.get("save_warmup", "0").lower() in ("1", "true"):
             return frame.iloc[-(-int(settings["num_warmup"]) // int(settings.get("thin", 1))) :]
     except (ValueError, KeyError, ZeroDivisionError) as error:

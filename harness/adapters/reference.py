@@ -5,7 +5,7 @@ from importlib.metadata import version
 import numpy as np
 
 from lowsnr import reference
-from lowsnr.harness.contract import Prior, Problem
+from lowsnr.harness.contract import FAMILIES, SHRINKAGE, Prior, Problem
 from lowsnr.harness.implementation import REFERENCE, Regression
 
 DELOCALISED = 0.1  # The largest entry of a unit vector that spreads over a hundred coordinates or more.
@@ -15,6 +15,7 @@ class Reference:
     name = REFERENCE.name
     version = version("lowsnr")
     tolerance = REFERENCE.tolerance
+    priors = FAMILIES + SHRINKAGE
     regime = REFERENCE.declared.regime
 
     def tilt(self, prior: Prior, d: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,196 @@
+"""`check_fit` and `lowsnr check`: verdicts, files as people save them, and malformed fits."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from implementations.driver import SEED
+from support import need
+
+from fits.samplers import Slip, SpikeSlab
+from fits.solvers import Conjugate, Variational
+from lowsnr.cli.main import main
+from lowsnr.conformance.fits import Malformed, check_fit
+from lowsnr.conformance.fits.problems import ordinary
+from lowsnr.harness.claims import Refuted
+from lowsnr.harness.results import plain
+
+DATA = ordinary("", 30, 4, np.random.default_rng(SEED))
+NORMAL = [{"kind": "normal", "weight": 1, "mean": 0, "sd": 1}]
+
+
+def chains(sampler, count=4, draws=500, data=DATA):
+    fits = [sampler.fit(data, draws, 100 * SEED + seed) for seed in range(count)]
+    stacked = {name: np.stack([fit["draws"][name] for fit in fits]) for name in fits[0]["draws"]}
+    return {"model": fits[0]["model"], "draws": stacked, "data": data.sent}
+
+
+@pytest.fixture
+def fit():
+    return chains(Conjugate(sample=True))
+
+
+def verdicts(judgement):
+    return {each.name: each.verdict for each in judgement.verdicts}
+
+
+def test_chains_that_agree_on_a_wrong_law_are_refuted():
+    assert check_fit(chains(SpikeSlab()))
+    judgement = check_fit(chains(SpikeSlab(Slip.SLAB_COUNTS_EVERY_COLUMN)))
+    assert verdicts(judgement)["scale"] == "refuted"
+    with pytest.raises(Refuted, match="wrong statement of the model"):
+        judgement.require()
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict", "says"),
+    [
+        (lambda draws: draws[:, :20], "inconclusive", "too few draws"),
+        (lambda draws: np.repeat(draws[:, :10], 50, axis=1), "inconclusive", ""),
+        (lambda draws: np.concatenate([draws[:3], 1.5 * draws[3:]]), "inconclusive", "disagree"),
+        (lambda draws: np.concatenate([draws[:3], draws[3:] + 50]), "inconclusive", "disagree"),
+        (lambda draws: draws + 50 * (np.arange(500) < 3).reshape(-1, *[1] * (draws.ndim - 2)), "refuted", "warm-up"),
+        (lambda draws: draws.round(4), "holds", ""),
+        (lambda draws: draws.astype(np.float32), "holds", ""),
+    ],
+)
+def test_chains_as_they_come(fit, change, verdict, says):
+    judgement = check_fit(fit | {"draws": {name: change(each) for name, each in fit["draws"].items()}})
+    assert judgement.verdict == verdict, judgement
+    assert says in str(judgement)
+
+
+def test_rounding_that_hides_the_posterior_is_inconclusive():
+    small = ordinary("", 30, 4, np.random.default_rng(SEED))
+    small.y[:] *= 1e-3
+    fit = chains(Conjugate(sample=True), data=small)
+    judgement = check_fit(fit | {"draws": {"beta": fit["draws"]["beta"].round(4)}})
+    assert judgement.verdict != "refuted"
+
+
+def test_summaries_from_other_sweeps_pass_and_a_wrong_sd_does_not():
+    fit, other = chains(SpikeSlab()), SpikeSlab().fit(DATA, 2000, 77)
+    summaries = {name: other[name] for name in ("mean", "sd", "inclusion")}
+    assert check_fit(fit | summaries)
+    assert verdicts(check_fit(fit | summaries | {"sd": 1.6 * other["sd"]}))["sd"] == "refuted"
+
+
+def test_the_command_reads_tables_beside_toml_and_writes_results(fit, tmp_path, capsys):
+    rows = "\r\n".join(f"{k + 1};" + ";".join(str(x).replace(".", ",") for x in row) for k, row in enumerate(DATA.X))
+    (tmp_path / "X.csv").write_text(f";a;b;c;d\r\n{rows}\r\n", encoding="utf-8-sig")
+    np.savetxt(tmp_path / "y.csv", DATA.y, header="y", comments="")
+    np.save(tmp_path / "beta.npy", fit["draws"]["beta"])
+    np.savetxt(tmp_path / "sigma2.csv", fit["draws"]["sigma2"].ravel())
+    law, sd = fit["model"]["sigma2"], fit["model"]["prior"][0]["sd"]
+    text = f"""data = {{X = "X.csv", y = "y.csv"}}
+        draws = {{beta = "beta.npy", sigma2 = "sigma2.csv"}}
+        [model]
+        intercept = "flat"
+        relative = true
+        sigma2 = {{law = "invgamma", a = 3, scale = {law["scale"]}}}
+        [[model.prior]]
+        kind = "normal"
+        sd = {sd}
+        high = inf"""
+    path, results, page = tmp_path / "fit.toml", tmp_path / "r.json", tmp_path / "r.html"
+    path.write_text(text, encoding="utf-8-sig")
+    assert main(["check", str(path), "--json", str(results), "--html", str(page)]) == 0
+    assert {each["check"] for each in json.loads(results.read_text())["results"]} == {"fit.beta", "fit.sigma2"}
+    assert "fit.sigma2" in page.read_text()
+    assert main(["report", str(results), "--html", str(page)]) == 0
+    assert main(["check", str(path), "--json", str(tmp_path / "y.csv")]) == 2
+    path.write_text(text.replace("a = 3", "a = 30"))
+    assert main(["check", str(path)]) == 1
+    assert "sigma2 is" in capsys.readouterr().out
+
+
+def test_json_as_r_writes_it(tmp_path):
+    def boxed(value):
+        if isinstance(value, dict):
+            return {key: boxed(item) for key, item in value.items()}
+        return value if isinstance(value, list) else [value]
+
+    fit = boxed(plain(Variational().fit(DATA, 0, 0) | {"data": DATA.sent}))
+    fit["model"]["prior"][1] |= {"at": "NA", "low": "-Inf", "high": None}
+    fit["data"]["X"] = [dict(zip("abcd", row, strict=True)) | {"_row": "r"} for row in DATA.X.tolist()]
+    fit |= {"draws": {}, "mean": [[each] for each in fit["mean"]]}
+    (tmp_path / "fit.json").write_text(json.dumps(fit))
+    assert check_fit(tmp_path / "fit.json")
+
+
+def described(fit, draws, tmp_path):
+    (tmp_path / "fit.json").write_text(json.dumps(plain(fit | {"draws": draws})))
+    return tmp_path / "fit.json"
+
+
+def test_cmdstan_files_with_saved_warm_up(fit, tmp_path):
+    for chain, (beta, sigma2) in enumerate(zip(*fit["draws"].values(), strict=True)):
+        rows = [",".join(f"{x:.6g}" for x in (-1, *row, s**0.5)) for row, s in zip(beta, sigma2, strict=True)]
+        settings = "# method = sample (Default)\n#     num_warmup = 3\n#     save_warmup = true\n#     thin = 2\n"
+        warm_up = "0,99,99,99,99,99\n" * 2 + "# Adaptation terminated\n"
+        (tmp_path / f"{chain}.csv").write_text(
+            f"{settings}lp__,b.1,b.2,b.3,b.4,sigma\n{warm_up}" + "\n".join(rows) + "\n# \n"
+        )
+    draws = {"cmdstan": [f"{chain}.csv" for chain in range(4)], "beta": "b", "sigma2": {"name": "sigma", "of": "sd"}}
+    assert check_fit(described(fit, draws, tmp_path))
+    assert "draws.sigma2 holds an sd" in str(check_fit(described(fit, draws | {"sigma2": "sigma"}, tmp_path)))
+    with pytest.raises(Malformed, match="variables are b, sigma"):
+        check_fit(described(fit, draws | {"beta": "beta"}, tmp_path))
+
+
+@pytest.mark.peer
+def test_a_file_from_arviz(fit, tmp_path):
+    need("h5py")
+    import h5py
+
+    with h5py.File(tmp_path / "fit.nc", "w") as file:
+        file["posterior/beta"], file["posterior/tau"] = fit["draws"]["beta"], 1 / fit["draws"]["sigma2"]
+    draws = {"arviz": "fit.nc", "sigma2": {"name": "tau", "of": "precision"}}
+    assert verdicts(check_fit(described(fit, draws, tmp_path))) == {"beta": "holds", "sigma2": "holds"}
+
+
+def test_files_are_data(fit, tmp_path):
+    np.save(tmp_path / "beta.npy", np.array([print]), allow_pickle=True)
+    for name, says in (("beta.npy", "not an array of numbers"), ("../beta.npy", "folder"), ("a.pkl", "ends in")):
+        with pytest.raises(Malformed, match=f"draws.beta.*{says}"):
+            check_fit(described(fit, {"beta": name}, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("model", "names"),
+    [
+        ({"sigma": 1}, "'sigma'. Did you mean sigma2?"),
+        ({"sigma2": None}, "model.sigma2 is missing"),
+        ({"sigma2": -1}, "model.sigma2 must be"),
+        ({"sigma2": 2.0}, "draws.sigma2 is given"),
+        ({"sigma2": {"law": "inv_gamma"}}, "Did you mean invgamma?"),
+        ({"sigma2": {"law": "poisson", "mu": 1}}, "model.sigma2.law"),
+        ({"sigma2": {"law": "gamma"}}, "model.sigma2.a is missing"),
+        ({"sigma2": {"law": "gamma", "a": 1, "rate": 2}}, "model.sigma2.rate"),
+        ({"sigma2": {"law": "gamma", "a": -1}}, "refuses these parameters"),
+        ({"sigma2": {"law": "gamma", "a": 1, "of": "var"}}, "model.sigma2.of"),
+        ({"scale": {"law": "jeffreys"}}, "model.scale cannot be jeffreys"),
+        ({"intercept": "centered"}, "Did you mean centred?"),
+        ({"intercept": {"law": "norm", "of": "sd"}}, "model.intercept has the unknown key 'of'"),
+        ({"weights": {"law": "dirichlet", "alpha": [1, 1]}}, "model.weights"),
+        ({"column_scales": [1, 2]}, "model.column_scales must have 4"),
+        ({"relative": "yes"}, "model.relative"),
+        ({"fitted": ["sigma2"]}, "model.fitted has sigma2"),
+        ({"prior": [{"kind": "cauchy"}]}, "model.prior[0].kind"),
+        ({"prior": [{"kind": "student", "scale": 1}]}, "model.prior[0]"),
+        ({"prior": NORMAL * 2}, "must sum to 1"),
+    ],
+)
+def test_a_malformed_model_is_named(fit, model, names):
+    with pytest.raises(Malformed, match=re.escape(names)):
+        check_fit(fit | {"model": fit["model"] | model})
+
+
+def test_an_improper_posterior_is_named():
+    wide = ordinary("", 8, 9, np.random.default_rng(SEED))
+    fit = {"model": {"prior": NORMAL, "sigma2": {"law": "jeffreys"}}, "draws": {"beta": np.ones((9, 9))}}
+    with pytest.raises(Malformed, match=r"model\.sigma2 .* improper"):
+        check_fit(fit, wide.X, wide.y)
+    fit["model"]["relative"] = True
+    assert check_fit(fit, wide.X, wide.y).verdict == "inconclusive"
