@@ -1,6 +1,7 @@
 """Chains that advance side by side, and the moves that they can make."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -150,3 +151,6 @@ class Population:
         stand_ins = parts.stand_ins(self.problem.prior).copy()
         stand_ins[:, parts.LOG_WEIGHT] += self._boosts
         return Target(self.table, stand_ins, self._matrix, self.neighbours.nearest, self.neighbours.related, self.power)
+
+
+Step = Callable[[Population, Plan], None]

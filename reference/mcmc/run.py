@@ -6,9 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from lowsnr.reference.mcmc import warmup
-from lowsnr.reference.mcmc.population import CHAINS, Plan, Population, Source
+from lowsnr.reference.mcmc.population import CHAINS, Plan, Population, Source, Step
 from lowsnr.reference.mcmc.progress import Progress
-from lowsnr.reference.mcmc.warmup import Step
 from lowsnr.reference.numerics.errors import limit_size
 from lowsnr.reference.numerics.inputs import Array, Seed, count
 from lowsnr.reference.numerics.interrupts import guarded
