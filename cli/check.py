@@ -11,6 +11,7 @@ from lowsnr.harness.results import Result, UsageError, document, dumps, exit_sta
 
 STATEMENTS = {
     "draws": "The chains agree, and hold enough draws to be judged.",
+    "modes": "The means of the draws are those of the exact posterior.",
     "mean": "The reported means are those of the draws, or of the stated model.",
     "sd": "The reported sds are those of the draws, or of the stated model.",
     "inclusion": "The reported inclusion probabilities are those of the draws, or of the stated model.",

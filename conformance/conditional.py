@@ -112,7 +112,7 @@ class Conditionals:
         terms = [(share, *part.moments()) for share, part in zip(self.shares, self.parts, strict=True)]
         mean = sum(share * own for share, own, _ in terms)
         variance = sum(share * (spread + (own - mean) ** 2) for share, own, spread in terms)
-        return Tilted(self.top + np.log(self.total), mean, variance)
+        return Tilted(self.top + np.log(self.total), np.asarray(mean), np.asarray(variance))
 
 
 def place(prior: Prior, d: np.ndarray, theta: np.ndarray, beta: np.ndarray, rng: Generator) -> Placed:

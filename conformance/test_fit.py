@@ -35,6 +35,12 @@ def test_real_designs(implementation, data):
     _judge(implementation, data, DESIGN_DRAWS)
 
 
+@checks("fit", problems.SEPARATE_MODES)
+def test_separate_modes(implementation, data):
+    """Its draws give separate modes the masses that enumeration gives them."""
+    _judge(implementation, data)
+
+
 @checks("fit", *problems.OWN)
 def test_own_design(implementation, data):
     """The fit is right for the model that it states, on your design with simulated responses."""

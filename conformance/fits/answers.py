@@ -71,7 +71,7 @@ def mean_field(model: Model, data: Data, mean: np.ndarray) -> Answer:
     )
 
 
-def exact(model: Model, data: Data) -> Answer:
+def exact(model: Model, data: Data, most_work: float = MOST_WORK) -> Answer:
     """Raises Inconclusive where it is out of reach."""
     if not model.laws and model.alpha is None and _orthogonal(data.rows(model.intercept).X):
         return mean_field(model, data, np.zeros(data.p))
@@ -81,6 +81,8 @@ def exact(model: Model, data: Data) -> Answer:
             "the exact posterior is out of reach. It needs orthogonal columns, or a prior of atoms and normals with at "
             f"most {MOST_CHOICES:,} choices of components and at most two laws. Give draws instead"
         )
+    if choices > 1 and choices * NODES[1] ** len(model.laws) * max(data.rows(model.intercept).X.shape) > most_work:
+        raise Inconclusive("the exact posterior is out of reach: it would take too long. Give draws instead")
     enumeration = _Enumeration(model, data)
     if not model.laws:
         return enumeration.answer({}, np.zeros(1))
@@ -172,8 +174,6 @@ class _Enumeration:
         model, rows = self.model, self.rows
         count = max(map(len, nodes.values()), default=1)
         width = count * max(rows.X.shape)
-        if len(self.labels) * width > MOST_WORK:
-            raise Inconclusive("the exact posterior is out of reach: it would take too long. Give draws instead")
         sigma2 = np.exp(2 * nodes["sigma2"][:, None]) if "sigma2" in nodes else np.full((count, 1), model.sigma2)
         scale = np.exp(nodes["scale"][:, None]) if "scale" in nodes else np.full((count, 1), model.scale)
         scale = scale * np.sqrt(sigma2) if model.relative else scale

@@ -33,21 +33,43 @@ CAUSE_NUMBERS = 60_000  # Of beta, on which a cause is tried. That bounds its co
 CAUSE_DRAWS = 5000
 
 
+def state_of(fit: Fit, rng: Generator) -> State:
+    """Its draws as one chain of whole batches, with the missing unknowns drawn."""
+    if not fit.model.column_scales.any():
+        raise Inconclusive("every column's scale is 0, so there is no coefficient to judge")
+    count = fit.chains * fit.length // BATCHES * BATCHES
+    draws = {name: values[:count] for name, values in fit.pooled().items()}
+    spacing = Rounding.of(draws["beta"])
+    return State(fit.model, fit.data, completed(fit.model, fit.data, draws, spacing, rng), spacing, rng)
+
+
 class Stretch:
     """It keeps its scores, and none of the large arrays that they came from."""
 
-    def __init__(self, fit: Fit, pilot: Pilot | None, rng: Generator, names: Sequence[str] | None = None) -> None:
-        """The fit's draws are taken as one chain. With no pilot, they are their own."""
+    def __init__(
+        self,
+        fit: Fit,
+        pilot: Pilot | None,
+        rng: Generator,
+        names: Sequence[str] | None = None,
+        whole: Fit | None = None,
+    ) -> None:
+        """The fit's draws are taken as one chain. With no pilot, they are their own.
+
+        Only `names` are scored, if they are given. `whole` is the same fit with its missing unknowns already drawn.
+        """
         self.fit = fit
-        whole = fit.chains * fit.length // BATCHES * BATCHES
-        draws = {name: values[:whole] for name, values in fit.pooled().items()}
-        spacing = Rounding.of(draws["beta"])
-        state = State(fit.model, fit.data, completed(fit.model, fit.data, draws, spacing, rng), spacing, rng)
+        state = state_of(whole or fit, rng)
+        spacing = state.rounding
         self.pilot = pilot or Pilot(state)
         placing = Placing(state, self.pilot)
-        self.unknowns = [name for name in ("beta", *fit.model.unknowns) if name in draws and name in (names or [name])]
+        self.unknowns = [
+            name for name in ("beta", *fit.model.unknowns) if name in fit.draws and name in (names or [name])
+        ]
         self.scores = {name: placing.scores(name) for name in self.unknowns}
         self.extremes = {name: placing.extreme(name) for name in self.unknowns}
+        for extreme in self.extremes.values():  # Rounding can make a draw with a very small scale look impossible.
+            extreme.surprise[(state.coarseness > TOO_COARSE).any(axis=1)] = 0
         self.times = {name: integrated_times(placing.series(name)[None]) for name in self.unknowns}
         self.offsets = {name: placing.offset(name) for name in self.unknowns if name != "beta"}
         coarse = (placing.coarseness(name) for name in self.unknowns if any(spacing))
@@ -59,7 +81,7 @@ class Stretch:
             row, j = np.unravel_index(fixed.argmax(), fixed.shape)
             surprise = np.where(fixed.any(axis=1), np.inf, 0)
             self.extremes["beta"] = Extreme(
-                surprise, f"beta[{j}]", state.beta[row, j], "0, since its column's scale is 0"
+                surprise, f"beta[{j}]", float(state.beta[row, j]), "0, since its column's scale is 0"
             )
 
     def impossible(self) -> list[str]:
@@ -76,6 +98,10 @@ class Trial:
     """For all the verdicts together."""
     rng: Generator
     looks: Sequence[int] = sequential.LOOKS
+    slowest: float = SLOWEST
+    """A bound on the integrated time of the scores, which a short stretch measures badly."""
+    patience: int = 0
+    """Once one verdict is a refutation, the others get this many fresh stretches, or as many as it took."""
 
     def __post_init__(self) -> None:
         self.seen, self.most_calls = list(self.screening), self.looks[-1]
@@ -88,7 +114,7 @@ class Trial:
     def time(self, name: str) -> float:
         """The integrated time of a typical score."""
         times = np.mean([stretch.times[name] for stretch in self.screening], axis=0)
-        return float(np.clip(np.median(times), 1, SLOWEST))
+        return float(np.clip(np.median(times), 1, self.slowest))
 
     def verdicts(self, reported: Sequence[str] = ()) -> list[Verdict]:
         """On each unknown, and on these summaries, which every stretch must have of its own."""
@@ -98,7 +124,7 @@ class Trial:
         for name in [*reported, *reversed(first.unknowns)]:  # Errors in the summaries are the quickest to confirm.
             found[name] = self._of_summary(name, level) if name in reported else self._of_unknown(name, level)
             if found[name].verdict == "refuted":  # More calls would only add to a verdict that is already known.
-                self.most_calls = max(self.looks[0], len(self.seen) - len(self.screening))
+                self.most_calls = max(self.looks[0], self.patience, len(self.seen) - len(self.screening))
         return [found[name] for name in [*first.unknowns, *reported]]
 
     def _test(
@@ -170,7 +196,7 @@ class Trial:
 
     def explained(self, verdicts: list[Verdict]) -> list[Verdict]:
         """Adds to each refuted unknown the variants of the model under which its draws are right."""
-        fits, size = [], 0
+        fits, size = list[Fit](), 0
         for stretch in self.seen:
             if len(fits) < 2 or (size * stretch.fit.data.p < CAUSE_NUMBERS and size < CAUSE_DRAWS):
                 fits.append(stretch.fit)

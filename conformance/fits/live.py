@@ -15,16 +15,17 @@ from lowsnr.conformance.fits.model import Data
 from lowsnr.conformance.fits.problems import Dataset
 from lowsnr.conformance.fits.solvers import judge_solver
 from lowsnr.conformance.fits.stored import account
-from lowsnr.conformance.fits.stored_draws import LEAST_IN_CHAIN
+from lowsnr.conformance.fits.stored_draws import LEAST_IN_CHAIN, of_modes
 from lowsnr.conformance.fits.values import Improper, Malformed
 from lowsnr.conformance.sampling import LEVEL
 from lowsnr.harness import sequential
 from lowsnr.harness.claims import Declined, Inconclusive, current, record
-from lowsnr.harness.contract import HIGH_TEMPERATURE, Message
+from lowsnr.harness.contract import CORRELATED, MULTIMODAL, Message
 from lowsnr.harness.implementation import Implementation
 from lowsnr.harness.process import Misbehaved
 
 THINNING = 4  # Chains that disagree are run this many times as long, once.
+PATIENCE = 12  # Calls in which a second fault may show, on the plainer problems.
 GROSS = 0.3  # Conditional sds. A chain that is only slow is not off by this much in a full conditional.
 NO_MODEL = "it states no model, so only its invariances can be judged (--claim invariance runs those alone)"
 
@@ -118,6 +119,12 @@ class Session:
             self.thinning = THINNING
             fits = [self._fit() for _ in fits]
             mixed, trial = self._mixing(fits), self._trial(fits)
+        if self.problem.regime == MULTIMODAL and len(first.model.prior.components) > 1:
+            modes = of_modes(fits[0], trial.screening[0].slab, self.level)
+            if not modes:
+                raise Declined("the masses of the modes are out of reach under its model")
+            if modes[0].verdict == "refuted":
+                return modes
         record(integrated_time=mixed.time * self.thinning)
         if mixed.disagreement and not (mixed.frozen or self._gross(trial)):
             return [self._too_slow(mixed)]
@@ -130,7 +137,10 @@ class Session:
     def _trial(self, fits: list[Fit]) -> Trial:
         first = Stretch(fits[0], None, self.rng)
         screening = [first, *(Stretch(fit, first.pilot, self.rng) for fit in fits[1:])]
-        return Trial(screening, lambda _: Stretch(self._fit(), first.pilot, self.rng), self.level, self.rng)
+        patience = 0 if self.problem.regime == CORRELATED else PATIENCE
+        return Trial(
+            screening, lambda _: Stretch(self._fit(), first.pilot, self.rng), self.level, self.rng, patience=patience
+        )
 
     def _gross(self, trial: Trial) -> bool:
         """Whether the screen shows an error that would count even in a slow chain."""
@@ -159,7 +169,7 @@ class Session:
 
     def _decline_if_blameless(self, verdict: Verdict) -> None:
         """The model is the implementation's, so no data set can promise to suit it. A pass still needs some that do."""
-        if verdict.evidence.get("slow") and self.problem.regime != HIGH_TEMPERATURE:
+        if verdict.evidence.get("slow") and self.problem.regime == CORRELATED:
             raise Declined("its chain is too slow to judge here, under its own model")
         if verdict.evidence.get("rounded"):
             raise Declined("its numbers are rounded too coarsely to judge here (in R, pass digits = NA to toJSON)")

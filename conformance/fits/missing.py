@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from lowsnr.conformance.fits import lattice
 from lowsnr.conformance.fits.fit import Draws
-from lowsnr.conformance.fits.model import Data, Model
+from lowsnr.conformance.fits.model import FLAT, Data, Model
 from lowsnr.conformance.fits.rounding import Rounding
 from lowsnr.conformance.fits.state import State, as_argument, from_argument, typical_sd
 from lowsnr.harness.claims import Inconclusive
@@ -58,6 +58,12 @@ def _start(name: str, model: Model, data: Data, beta: np.ndarray) -> np.ndarray:
 
 
 def _draw(name: str, state: State) -> np.ndarray:
+    if name == "sigma2" and state.model.intercept == FLAT and "intercept" in state.draws:
+        # The intercept is judged given sigma2, so here it cannot be integrated out.
+        rest = state.density(name)
+        square = state.data.n * (state.draws["intercept"][:, None] - state.least_squares) ** 2
+        density = rest._replace(log=lambda u: rest.log(u) - u - square * np.exp(-2 * u) / 2)
+        return from_argument(name, lattice.draw(density, state.rng))
     if name != "weights":
         return from_argument(name, lattice.draw(state.density(name), state.rng))
     gammas = np.maximum(state.rng.gamma(state.counts), np.finfo(float).tiny)

@@ -64,4 +64,5 @@ def integrated_times(series: np.ndarray) -> np.ndarray:
     """For each column of (chains, draws, columns), from the variance between batches and within them."""
     batches = series.reshape(len(series) * BATCHES, -1, series.shape[2])
     between, within = batches.mean(axis=1).var(axis=0, ddof=1), batches.var(axis=1).mean(axis=0)
+    within *= batches.shape[1] / max(batches.shape[1] - 1, 1)
     return np.minimum(batches.shape[1] * between / (within + 1e-30), series.shape[0] * series.shape[1])

@@ -68,7 +68,7 @@ class Data:
     def _centred(self) -> np.ndarray:
         both = np.c_[self.X, self.y]
         both = np.where(np.ptp(both, axis=0) > 0, both - self.means, 0)
-        return np.linalg.qr(both, mode="r") if self.n > 2 * self.p else both
+        return np.asarray(np.linalg.qr(both, mode="r")) if self.n > 2 * self.p else both
 
     @cached_property
     def _rows(self) -> dict[bool, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The data that `fit` is given. A run has four shapes, since some packages compile for each."""
+"""The data that `fit` is given. A run has four or five shapes, since some packages compile for each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.random import Generator
 from lowsnr.conformance import correlated, designs
 from lowsnr.conformance.checks import OWN_MODEL
 from lowsnr.conformance.problems import Recipe, Setup
-from lowsnr.harness.contract import CORRELATED, HIGH_TEMPERATURE, Message
+from lowsnr.harness.contract import CORRELATED, HIGH_TEMPERATURE, MULTIMODAL, Message
 from lowsnr.reference import Prior
 
 FEW_ROWS = 7  # One degree of freedom is then 15% of the noise variance, and its posterior still has a variance.
@@ -117,4 +117,13 @@ REAL_DESIGNS = [
     _real("more-columns-than-rows", designs.independent, lambda s: (2 * s.shapes.small // 3, s.shapes.small)),
 ]
 
+
+def separate_modes(n: int, p: int, rng: Generator) -> Dataset:
+    """Two copies of one column, with a strong effect. A sparse prior gives it to either, and seldom to both."""
+    X = designs.standardised(rng.standard_normal((n, p)))
+    X[:, -1] = X[:, 0]
+    return Dataset("separate modes", X, MEAN + SPREAD * (X[:, 0] + rng.normal(0, 0.1, n)), MULTIMODAL)
+
+
+SEPARATE_MODES = _recipe("copies", lambda s: separate_modes(_rows(s), s.shapes.tiny, s.rng), MULTIMODAL)
 OWN = [_own("weak-signal", HIGH_TEMPERATURE), _own("strong-signal", CORRELATED)]

@@ -129,7 +129,9 @@ class Coefficients(Placement):
         mean, sd = (
             np.array([self.tilted.mean[row, i], np.sqrt(self.tilted.variance[row, i])]) * state.multiplier[row, i]
         )
-        return Extreme(surprise.max(axis=1), f"beta[{column}]", state.beta[row, column], f"{mean:.6g} with sd {sd:.3g}")
+        return Extreme(
+            surprise.max(axis=1), f"beta[{column}]", float(state.beta[row, column]), f"{mean:.6g} with sd {sd:.3g}"
+        )
 
 
 class Placing:
@@ -208,8 +210,7 @@ class Placing:
     def coarseness(self, name: str) -> float:
         """The spacing of rounded draws, in conditional sds."""
         if name == "beta":
-            finest = np.minimum(self.state.unit, self.state.model.prior.finest)
-            return float(np.max(np.median(self.state.step / finest, axis=0)))
+            return float(np.minimum(self.state.coarseness, 1).mean(axis=0).max())
         found = next(iter(self.positions(name).values()))
         values = self.state.draws[name][:, -1] if name == "weights" else self.state.draws[name]
         step = self.state.rounding.step(values)

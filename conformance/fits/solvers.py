@@ -16,6 +16,7 @@ from lowsnr.conformance.fits.model import Model
 from lowsnr.conformance.fits.rounding import Rounding
 from lowsnr.conformance.fits.variants import MOST_NAMED, variants
 from lowsnr.harness.claims import Inconclusive
+from lowsnr.harness.declaration import LOOSEST
 
 ITERATED = 0.01  # Posterior sd. A solver that stops when its ELBO gains under 1e-4 leaves a residual of about this.
 CLOSED_FORM = 1e-3  # The same for an exact posterior at given hyperparameters, which single precision reaches.
@@ -24,6 +25,8 @@ GAIN = 50.0  # Times the squared tolerance: 0.005 by default, as from a hyperpar
 LARGE_GAIN = 1.0  # Of a search along one hyperparameter. It finds a fit that stalled where updates are slow.
 UPWARD, DOWNWARD = (0.25, 0.5, *range(1, 21)), (-0.25, -0.5, -1, -2)  # Its steps, in the log of the scale.
 COLLAPSED = 0.01  # A noise variance below this share of y's has gone to 0, if the model can fit y exactly.
+STALE = 10.0  # Times the tolerance. Packages report a value that mixes their last two iterates.
+SIMULATED = 0.5  # For a log evidence beside draws, which is itself an estimate from them.
 SINGLE_PRECISION = 1e-6  # Of an ELBO's size.
 ROUNDING_REACH = 10.0  # An error of up to this many rounding steps may come from rounding.
 MOST_EXPLAINED = 300  # Columns up to which causes are looked for. Each costs an SVD.
@@ -53,7 +56,7 @@ class _Judge:
     def __init__(self, fit: Fit, tolerance: float | None) -> None:
         self.fit, self.model, self.data = fit, fit.model, fit.data
         default = CLOSED_FORM if fit.claims == EXACT and not fit.model.fitted else ITERATED
-        self.tolerance = max(default, tolerance or 0)
+        self.tolerance = LOOSEST if fit.draws else max(default, tolerance or 0)
         self.objective = "log evidence" if fit.claims == EXACT else "ELBO"
 
     def _under(self, model: Model) -> Answer:
@@ -69,15 +72,27 @@ class _Judge:
     def unit(self) -> np.ndarray:
         """The posterior sd, or where that is all but 0, a share of the sd off the atom."""
         model, least = self.model, np.finfo(float).tiny
+        X = self.data.rows(model.intercept).X
+        if self.collapsed:  # The sd is then the floor's, and may be below what the package's arithmetic resolves.
+            return np.sqrt(self.answer.variance + self.data.y.var() / np.maximum(np.vecdot(X.T, X.T), least))
         if not model.prior.atoms and np.all(self.answer.variance > 0):
             return np.sqrt(self.answer.variance)
-        X = self.data.rows(model.intercept).X
         sigma2 = model.sigma2 if isinstance(model.sigma2, float) else self.data.y.var()
         precision = np.vecdot(X.T, X.T) / sigma2
         if not model.laws:
             size = answers.multipliers(model) * model.prior.size
             precision += np.where(size > 0, 1 / np.maximum(size**2, least), 0)
         return np.sqrt(self.answer.variance + LEAST_UNIT**2 / np.maximum(precision, least))
+
+    @cached_property
+    def collapsed(self) -> bool:
+        """Whether a fitted noise variance has gone to 0. The objective then has no maximum, and a floor ends it."""
+        model = self.model
+        if "sigma2" not in model.fitted or model.sigma2 >= COLLAPSED * self.data.y.var():
+            return False
+        if "column_scales" in model.fitted:  # It was free to use every column.
+            model = replace(model, column_scales=np.ones(self.data.p))
+        return model.fits_exactly(self.data)
 
     def verdicts(self) -> Iterator[Verdict]:
         for name in () if self.fit.draws else SUMMARIES:
@@ -125,6 +140,10 @@ class _Judge:
 
     def _bound(self, name: str) -> Verdict:
         reported, allowed = self.fit.reported[name], self.tolerance
+        if self.fit.draws:
+            allowed = SIMULATED
+        elif self.model.fitted:
+            allowed = LARGE_GAIN if self.collapsed else STALE * self.tolerance
         if name == "log_evidence" and self.fit.claims != EXACT:
             expected = answers.exact(self.model, self.data).log_value
         else:
@@ -183,7 +202,7 @@ class _Judge:
                 (f"{name}[{k}]", model.column_scales[k]) if name == "column_scales" else (name, getattr(model, name))
             )
             moved = abs(math.log(ratio))
-        if name == "sigma2" and ratio < 1 and value < COLLAPSED * self.data.y.var() and model.fits_exactly(self.data):
+        if name == "sigma2" and ratio < 1 and self.collapsed:
             return Verdict(name, "holds", "", {"detectable": "nothing more: the best sigma2 is 0, and it is near that"})
         verb = "one exact update moves it to"
         if gain <= allowed or moved <= self.tolerance:

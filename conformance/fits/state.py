@@ -42,6 +42,8 @@ class State:
 
     def _column(self, name: str) -> np.ndarray:
         found = self.draws[name] if name in self.draws else np.full(len(self.beta), getattr(self.model, name))
+        if name in self.draws and name in OWN:  # An sd that was rounded to 0 was not 0.
+            found = np.maximum(found, self.rounding.absolute / 2)
         return found[:, None]
 
     @cached_property
@@ -88,6 +90,13 @@ class State:
         return self.rounding.step(self.beta[:, self.free]) / self.multiplier if any(self.rounding) else 0.0
 
     @cached_property
+    def coarseness(self) -> np.ndarray:
+        """That spacing, in the sd of z under the narrowest continuous component."""
+        if not any(self.rounding) or not self.model.prior.slabs:
+            return np.zeros((len(self.beta), 1))
+        return self.step / np.minimum(self.unit, self.model.prior.finest)
+
+    @cached_property
     def near(self) -> np.ndarray:
         """How close to an atom or a bound z must be, to be on it. Rounding leaves 0 as it is."""
         if not self.model.prior.bounded:
@@ -129,9 +138,7 @@ class State:
         if name == "intercept":
             error = self.sigma / np.sqrt(self.data.n)
             centre, reach = self.least_squares, INTERCEPT_REACH * error
-
-            def likelihood(u: np.ndarray) -> np.ndarray:
-                return -(((u - self.least_squares) / error) ** 2) / 2
+            likelihood = self._of_intercept(error)
         else:
             likelihood = self._given_z(name) if holding_z else self._given_beta(name)
             centre, reach = (
@@ -142,13 +149,16 @@ class State:
         low, high = np.maximum(centre - reach, law.support[0]), np.minimum(centre + reach, law.support[1])
         return Density(lambda u: likelihood(u) + law.log_density(u), low, high)
 
+    def _of_intercept(self, error: np.ndarray) -> Likelihood:
+        return lambda u: -(((u - self.least_squares) / error) ** 2) / 2
+
     def _given_beta(self, name: str) -> Likelihood:
         def of_data(u: np.ndarray) -> np.ndarray:
             return -self.rows.n * u - self.rss * np.exp(-2 * u) / 2
 
         if name == "sigma2" and not self.model.relative:
             return of_data
-        sizes = self.z * (self.scale if name == "scale" else self.sigma)
+        sizes = self.model.prior.within_bounds(self.z, self.labels) * (self.scale if name == "scale" else self.sigma)
         if self.rounding.absolute:  # A horseshoe has a pole at 0, where rounding puts its smallest draws.
             sizes = np.where(sizes == 0, self.step * (self.scale if name == "scale" else self.sigma) / 4, sizes)
         of_prior = self.model.prior.scale_likelihood(sizes, self.labels)
@@ -176,7 +186,7 @@ class State:
             mean = self.least_squares[:, 0]
             standard = (self.draws[name] - mean) / error
             return {"the intercept": Position(self.draws[name], ndtr(standard), standard**2 / 2, mean, error)}
-        u = as_argument(name, self.draws[name])
+        u = self._argument(name)
         if name == "intercept":
             return {"the intercept": lattice.locate(self.density(name), u, self.rng)}
         moves_beta = name == "scale" or self.model.relative
@@ -187,6 +197,15 @@ class State:
             position = lattice.locate(self.density(name, holding_z=True), u, self.rng)
             found[f"{name} (given Z, and not beta)"] = position._replace(given_beta=False)
         return found
+
+    def _argument(self, name: str) -> np.ndarray:
+        """The draws as their law takes them. One that rounding put just past an end of its law is moved back."""
+        draws = self._column(name)[:, 0]
+        u, reach = as_argument(name, draws), self.rounding.step(draws) + NEAR * np.abs(draws)
+        low, high = self.model.laws[name].support
+        ends = as_argument(name, draws - reach), as_argument(name, draws + reach)
+        inside = np.where(u < low, (low + np.minimum(ends[1], high)) / 2, (high + np.maximum(ends[0], low)) / 2)
+        return np.where(((u < low) & (ends[1] > low)) | ((u > high) & (ends[0] < high)), inside, u)
 
     def _of_weight(self, k: int) -> Position:
         """Its law is a beta. Small counts put much of that on the few doubles next to 0 and 1."""

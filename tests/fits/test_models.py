@@ -85,7 +85,10 @@ def posterior(case, rng, tempering=1.0):
 def judge(index):
     rng = np.random.default_rng([SEED, index])
     case = CASES[rng.integers(len(CASES) // len(PRIORS)) + index % len(PRIORS) * len(CASES) // len(PRIORS)]
-    judgement = check_fit(posterior(case, rng))
+    fit = posterior(case, rng)
+    if case[-1] == 1:  # In ordinary units, they are also rounded as R rounds them.
+        fit["draws"] = {name: each.round(4) for name, each in fit["draws"].items()}
+    judgement = check_fit(fit)
     assert judgement, f"{case}\n{judgement}"
     return case, rng
 

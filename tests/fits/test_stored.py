@@ -76,6 +76,24 @@ def test_summaries_from_other_sweeps_pass_and_a_wrong_sd_does_not():
     assert verdicts(check_fit(fit | summaries | {"sd": 1.6 * other["sd"]}))["sd"] == "refuted"
 
 
+def test_a_hidden_noise_is_drawn_given_a_flat_intercept():
+    few = ordinary("", 5, 2, np.random.default_rng(SEED))
+    assert check_fit(chains(SpikeSlab(hidden=("sigma2",)), draws=2000, data=few))
+
+
+@pytest.mark.parametrize("stuck", [False, True])
+def test_chains_that_all_stay_in_one_mode(stuck):
+    """With two equal columns and a rare slab, each is in the model half of the time."""
+    rng, x = np.random.default_rng(SEED), np.linspace(-1, 2, 200)
+    y = 3 * x + rng.normal(size=200)
+    precision = x @ x + 1 / 9
+    effect = rng.normal(x @ y / precision, precision**-0.5, (4, 500, 1))
+    beta = effect * np.eye(2)[rng.integers(1 if stuck else 2, size=(4, 500))]
+    prior = [{"kind": "atom", "weight": 1 - 1e-6, "at": 0}, {"kind": "normal", "weight": 1e-6, "sd": 3}]
+    judgement = check_fit({"model": {"prior": prior, "sigma2": 1}, "draws": {"beta": beta}}, np.c_[x, x], y)
+    assert verdicts(judgement) == {"beta": "holds", "modes": "refuted" if stuck else "holds"}
+
+
 def test_the_command_reads_tables_beside_toml_and_writes_results(fit, tmp_path, capsys):
     rows = "\r\n".join(f"{k + 1};" + ";".join(str(x).replace(".", ",") for x in row) for k, row in enumerate(DATA.X))
     (tmp_path / "X.csv").write_text(f";a;b;c;d\r\n{rows}\r\n", encoding="utf-8-sig")
