@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowsnr.asymptotics.posterior import exact, first_response
+from lowsnr.asymptotics import exact_means, typical
+from lowsnr.asymptotics.posterior import exact_mean
+from lowsnr.asymptotics.providers import outside, provider
 from lowsnr.asymptotics.setting import Setting
 from lowsnr.asymptotics.terms import at_the_field
-from lowsnr.harness.implementation import Solution, current_implementation
+from lowsnr.harness.implementation import REFERENCE, Solution
 from lowsnr.reference import Problem
 from lowsnr.reference.designs import Design
 from lowsnr.reference.numerics.inputs import Array
@@ -30,6 +32,8 @@ class PosteriorMeans(NamedTuple):
     """delta, for each data set."""
     error: float
     """The KS distance that their error could cause."""
+    route: str
+    """How they were found."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,14 @@ class Batch:
     @staticmethod
     def draw(setting: Setting, rng: np.random.Generator, coefficients: Callable[[tuple[int, int]], Array]) -> "Batch":
         """`coefficients` takes the shape of the noise, and gives beta*."""
-        multiple = int(np.clip(SMALL_P // setting.p, 1, MAX_MULTIPLE))
         design = setting.build(rng)
-        noise = rng.standard_normal((multiple * setting.data_sets, setting.p))
+        noise = _noise(setting, rng)
         return Batch(setting, design, coefficients(noise.shape), noise)
+
+    @staticmethod
+    def typical(setting: Setting, rng: np.random.Generator) -> "Batch":
+        """With one X and one beta*, chosen by `typical.design_and_truth`."""
+        return Batch(setting, *typical.design_and_truth(setting, rng), _noise(setting, rng))
 
     @cached_property
     def problem(self) -> Problem:
@@ -55,7 +63,7 @@ class Batch:
 
     @cached_property
     def fit(self) -> Solution:
-        return current_implementation().mean_field(self.problem, tolerance=SOLVER_TOLERANCE / self.setting.p)
+        return provider("mean_field").mean_field(self.problem, tolerance=SOLVER_TOLERANCE / self.setting.p)
 
     @cached_property
     def estimates(self) -> Array:
@@ -67,16 +75,27 @@ class Batch:
         return at_the_field(self.problem, self.setting.q).upsilon
 
     def posterior_means(self, rng: np.random.Generator) -> PosteriorMeans:
-        """q'u plus the first correction: half of each third cumulant times the variance of (A beta)_i.
+        """Exact where that is affordable, and otherwise by expansion. An outside solver offers its own estimate."""
+        if outside() and provider("mean_field") is not REFERENCE:
+            return PosteriorMeans(self.estimates, 0.0, "the implementation's estimate")
+        # A shift moves a normal distribution function by at most the shift times its highest density.
+        density = 1 / math.sqrt(2 * math.pi * self.setting.limits.varsigma2)
+        if found := exact_means.if_affordable(self.problem, self.setting.q):
+            return PosteriorMeans(found.values, density * found.error, "exact")
+        means = self.expanded_means()
+        gap = abs(exact_mean(self.setting, self.problem, rng)[0] - means[0])
+        return PosteriorMeans(means, density * gap, "expansion")
 
-        The error is measured on the first data set, against the exact law.
-        """
+    def expanded_means(self) -> Array:
+        """q'u plus the first correction: half of each third cumulant times the variance of (A beta)_i."""
         problem, setting = self.problem, self.setting
         _, _, second, third = problem.prior.cumulants(problem.d, self.fit.theta.T, 3)
         variance = second.mean(axis=1)
         weights = setting.q * problem.gram.compact.squares(np.ones(setting.p))
         shrink = 1 - setting.gamma * setting.spectrum.eigenvalue * variance
-        means = self.estimates + third @ weights * variance / (2 * shrink**2)
-        gap = abs(exact(setting, first_response(problem), rng).mean - means[0])
-        # A shift moves a normal distribution function by at most the shift times its highest density.
-        return PosteriorMeans(means, gap / math.sqrt(2 * math.pi * setting.limits.varsigma2))
+        return self.estimates + third @ weights * variance / (2 * shrink**2)
+
+
+def _noise(setting: Setting, rng: np.random.Generator) -> Array:
+    multiple = int(np.clip(SMALL_P // setting.p, 1, MAX_MULTIPLE))
+    return rng.standard_normal((multiple * setting.data_sets, setting.p))

@@ -37,7 +37,7 @@ NOISE_REACH = 7.2  # A standard normal law has 6e-13 beyond it.
 NOISE_BANDWIDTH = 12  # Frequencies that the normal density and psi_0' need, if C has an sd of at most 1.
 CHUNK = 2**18  # Complex numbers worked on at once, which is 4 MB.
 
-RESPONSE_ROUNDS = 3  # Terms kept of the geometric series in upsilon A. More would only refine R.
+RESPONSE_ROUNDS = 2  # Terms kept of the geometric series in upsilon A. Along q, the rest is summed in closed form.
 TINY = 1e-100  # Added to a characteristic function that is then divided by.
 
 
@@ -50,6 +50,13 @@ class Features(NamedTuple):
     noise: Array
     variance: Array
     """psi_0''(C)."""
+
+
+class Shift(NamedTuple):
+    """c + A u - C, to first order, and the same after one more round. Both are linear in the features."""
+
+    value: Array
+    following: Array
 
 
 @dataclass(frozen=True)
@@ -113,7 +120,9 @@ class Coupling:
         setting = self.batch.setting
         leading = self.expansion.term(self._features) @ setting.q
         following = self._next(self._features, stretch)
-        return coupled(statistic, leading, transform, following, setting.p, frequency=self._least_frequency())
+        variance = setting.limits.tau2 if self.expansion.error else setting.limits.varsigma2
+        frequency = self._least_frequency()
+        return coupled(statistic, leading, transform, following, setting.p, frequency=frequency, variance=variance)
 
     def _least_frequency(self) -> float:
         """How far the inversion must go, however small the characteristic function has become.
@@ -146,14 +155,15 @@ class Coupling:
             each = np.stack([weights @ self.expansion.given(points, np.full(len(points), q), t) for q in sizes], axis=1)
         return (each + TINY).swapaxes(1, 2)[:, :, index]
 
-    def _shift(self, mean: Array, beta: Array, noise: Array) -> Array:
-        """c + A u - C, to first order. It is linear in the features."""
+    def _shift(self, mean: Array, beta: Array, noise: Array) -> Shift:
         setting, coupling = self.batch.setting, self.batch.problem.coupling
         plain = setting.d0 * beta + math.sqrt(setting.d0) * noise
-        shift = first = setting.gamma * (self.batch.design.field(beta, noise) - plain) + coupling(mean)
+        first = setting.gamma * (self.batch.design.field(beta, noise) - plain) + coupling(mean)
+        shift = Shift(first, first)
         if setting.coupled:
+            upsilon = setting.limits.upsilon
             for _ in range(RESPONSE_ROUNDS):
-                shift = first + setting.limits.upsilon * coupling(shift)
+                shift = Shift(shift.following, first + upsilon * coupling(shift.following))
         return shift
 
     @cached_property
@@ -167,19 +177,24 @@ class Coupling:
         unit = np.eye(setting.design.period(setting.p), setting.p)
         zero = np.zeros_like(unit)
         probes = (unit, zero, zero), (zero, unit, zero), (zero, zero, unit)
-        return [np.resize(self._shift(*probe).diagonal(), setting.p) for probe in probes]
+        return [np.resize(self._shift(*probe).value.diagonal(), setting.p) for probe in probes]
 
     def _next(self, features: Features, stretch: float) -> Array:
         """R, for each row."""
         mean, beta, noise, variance = features
-        q = self.batch.setting.q
+        setting = self.batch.setting
+        q, upsilon = setting.q, setting.limits.upsilon
         term = self.expansion.term(features)
-        excess = variance - self.batch.setting.limits.upsilon
+        excess = variance - upsilon
+        shift = self._shift(mean, beta, noise)
         # R may multiply only features of different coordinates, so each coordinate's part in its own shift comes out.
         own = sum(slope * feature for slope, feature in zip(self._own, (mean, beta, noise), strict=True))
-        closer = self.expansion.less_truth(mean + variance * self._shift(mean, beta, noise) - excess * own, beta)
+        linear = self.expansion.less_truth(mean + upsilon * shift.value, beta)
+        # What that leaves out is fed back through A, which along q divides it by 1 - lambda upsilon.
+        rest = excess * (shift.value - own) + upsilon * (shift.following - shift.value)
+        shrink = 1 - setting.gamma * setting.spectrum.eigenvalue * upsilon
         stretched = (excess @ q**2) * (term @ q) - (excess * term) @ q**3
-        return (closer - term) @ q + stretch * stretched
+        return (linear - term) @ q + rest @ q / shrink + stretch * stretched
 
 
 def waves(x: Array, t: Array) -> Array:
@@ -201,12 +216,14 @@ def coupled(
     p: int,
     tail: float = TAIL,
     frequency: float = 0,
+    variance: float = 0,
 ) -> Law:
     """The law of the statistic, given draws of L and R, and E exp(i t L) (1 + i t R) as `transform`.
 
     The law must lie within `tail` standard deviations of its mean. At least `frequency` is reached.
+    A few draws can understate the spread, so the law is given room for at least this `variance`.
     """
-    mean, sd = float(statistic.mean()), float(statistic.std())
+    mean, sd = float(statistic.mean()), max(float(statistic.std()), math.sqrt(max(variance, 0)))
     reach = (tail + 1) * max(sd, float(leading.std())) + abs(mean - float(leading.mean()))
     enough = [count for count in TERMS if count * np.pi / reach >= frequency]
     for count in enough or TERMS[-1:]:

@@ -3,6 +3,8 @@
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+import numpy as np
+
 from lowsnr.asymptotics import names
 from lowsnr.asymptotics.designs import Growth
 from lowsnr.asymptotics.hypotheses import worded
@@ -27,7 +29,9 @@ def plainly(value: Any) -> Any:
         return " + ".join(map(_term, value.parameters()))
     if isinstance(value, Growth):
         return names.spelled_growth(value)
-    if isinstance(value, tuple):
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    if isinstance(value, tuple | list):
         return [plainly(each) for each in value]
     if isinstance(value, int | float | str):
         return value

@@ -77,7 +77,8 @@ class Periodic(Direction):
         return Periodic(self.pattern).unit(p)
 
     def rate(self, p: int) -> float:
-        return p ** ((self.growth - 1) / 2) if self.flips else 0.0
+        flipped = self.weights(p)[: round(self.flips * p**self.growth)]
+        return float(np.linalg.norm(flipped / self.pattern[0])) * p**-0.5
 
 
 def _flat(i: Array) -> Array:

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from lowsnr.asymptotics import names, terms
-from lowsnr.asymptotics.batch import Batch
+from lowsnr.asymptotics.batch import Batch, PosteriorMeans
+from lowsnr.asymptotics.comparison import Normal, Table
 from lowsnr.asymptotics.coupling import Coupling, Expansion
 from lowsnr.asymptotics.measurement import ROUNDING, Measurement
+from lowsnr.asymptotics.providers import provider
 from lowsnr.asymptotics.setting import Setting
-from lowsnr.harness.implementation import current_implementation
 from lowsnr.reference import Law, Limits, Prior
 from lowsnr.reference.constants import critical_value, smoothed
 from lowsnr.reference.numerics.inputs import Array
@@ -25,6 +29,10 @@ WASSERSTEIN_GRID = np.linspace(-6, 6, 481)  # In standard deviations. A normal l
 MAX_PULL_FOR_PRINTED = 0.5
 
 
+Given = Callable[[Setting, Array], Law]
+"""A normal limit, from the setting and beta*."""
+
+
 def limit_given(setting: Setting, beta: Array) -> Law:
     """The normal law of (3.8), about its centring, as corrected for a fractional posterior."""
     arguments = setting.d0, setting.spectrum.eigenvalue, setting.gamma
@@ -34,7 +42,9 @@ def limit_given(setting: Setting, beta: Array) -> Law:
 def printed_limit_given(setting: Setting, beta: Array) -> Law:
     """Section 3.3 as printed: (3.8) at gamma = 1, with sigma^2 / gamma in place of sigma^2."""
     d0, eigenvalue = setting.gamma * setting.d0, setting.gamma * setting.spectrum.eigenvalue
-    limit = current_implementation().limits(setting.prior, setting.truth.law, d0, eigenvalue)
+    limit = provider("limits", setting.prior, setting.truth.law).limits(
+        setting.prior, setting.truth.law, d0, eigenvalue
+    )
     return _law_of_3_8(setting.prior, setting.q, beta, limit, d0, eigenvalue, gamma=1.0)
 
 
@@ -44,22 +54,62 @@ def _law_of_3_8(prior: Prior, q: Array, beta: Array, limit: Limits, d0: float, e
     return Law.normal(q @ (phi1 - pull * beta) / (1 - pull), limit.varsigma2)
 
 
+@dataclass(frozen=True, eq=False)
+class Conditional:
+    """Fresh noise on one X and one beta*. Each law is found once, whatever limits it is then compared with."""
+
+    batch: Batch
+    rng: np.random.Generator
+
+    @staticmethod
+    def draw(setting: Setting, rng: np.random.Generator) -> "Conditional":
+        return Conditional(_with_one_truth(setting, rng), rng)
+
+    @staticmethod
+    def typical(setting: Setting, rng: np.random.Generator) -> "Conditional":
+        return Conditional(Batch.typical(setting, rng), rng)
+
+    @cached_property
+    def _coupling(self) -> Coupling:
+        return Coupling(self.batch, Expansion(self.batch.setting))
+
+    @cached_property
+    def _means(self) -> PosteriorMeans:
+        return self.batch.posterior_means(self.rng)
+
+    @cached_property
+    def _of_means(self) -> Table:
+        return Table.of(self._coupling.law(self._means.values), self._means.error)
+
+    @cached_property
+    def _of_estimates(self) -> Table:
+        return Table.of(self._coupling.law(self.batch.estimates))
+
+    def mean_from(self, limit: Given = limit_given) -> Measurement:
+        """The KS distance of the posterior mean delta from a limit."""
+        return replace(self._measured(self._of_means, limit), notes={"posterior_mean": self._means.route})
+
+    def estimate_from(self, limit: Given = limit_given) -> Measurement:
+        """The same for q'u."""
+        return self._measured(self._of_estimates, limit)
+
+    def _measured(self, found: Table, limit: Given) -> Measurement:
+        law = limit(self.batch.setting, self.batch.beta)
+        return found.measured(Normal(law.mean, law.variance), self.batch.setting.rate)
+
+
 def estimator(
-    setting: Setting,
-    rng: np.random.Generator,
-    bayes: bool = True,
-    limit: Callable[[Setting, Array], Law] = limit_given,
+    setting: Setting, rng: np.random.Generator, bayes: bool = True, limit: Given = limit_given
 ) -> Measurement:
     """The KS distance of the posterior mean delta, or else of q'u, given X and beta*, from the law of (3.8)."""
-    batch = _with_one_truth(setting, rng)
-    values, gap = batch.posterior_means(rng) if bayes else (batch.estimates, 0.0)
-    found = Coupling(batch, Expansion(setting)).law(values)
+    data = Conditional.draw(setting, rng)
+    measure = data.mean_from if bayes else data.estimate_from
     extras = {}
     if setting.gamma != 1:
-        extras["distance_to_corrected"] = found.distance(limit_given(setting, batch.beta))
+        extras["distance_to_corrected"] = measure(limit_given).distance
         if setting.gamma * setting.spectrum.eigenvalue * setting.limits.upsilon < MAX_PULL_FOR_PRINTED:
-            extras["distance_to_printed"] = found.distance(printed_limit_given(setting, batch.beta))
-    return Measurement(found.distance(limit(setting, batch.beta)), found.error + gap, setting.rate, extras)
+            extras["distance_to_printed"] = measure(printed_limit_given).distance
+    return replace(measure(limit), extras=extras)
 
 
 def bias(setting: Setting, rng: np.random.Generator, aligned: bool) -> Measurement:
@@ -82,7 +132,7 @@ def rescaled(setting: Setting, rng: np.random.Generator) -> Measurement:
     problem, q, d0 = batch.problem, setting.q, setting.d0
     eigenvalue = terms.eigenvalue(setting, problem)
     shrink = 1 - setting.spectrum.eigenvalue * setting.limits.upsilon
-    means, gap = batch.posterior_means(rng)
+    means, gap, route = batch.posterior_means(rng)
     statistic = (1 - eigenvalue * batch.upsilons) / shrink * means
     found = Coupling(batch, Expansion(setting)).law(statistic, stretch=-eigenvalue / shrink)
 
@@ -95,17 +145,70 @@ def rescaled(setting: Setting, rng: np.random.Generator) -> Measurement:
     x = WASSERSTEIN_GRID * math.sqrt(variance)
     gaps = np.abs(found.cdf((x + q @ field.phi1) / shrink) - Law.normal(0, variance).cdf(x))
     error = math.sqrt(2 * math.pi * variance) * (found.error + gap) + omitted / math.sqrt(variance)
-    return Measurement(float((x[1] - x[0]) * gaps.sum()), float(error), setting.rate)
+    return Measurement(float((x[1] - x[0]) * gaps.sum()), float(error), setting.rate, notes={"posterior_mean": route})
+
+
+@dataclass(frozen=True, eq=False)
+class Unconditional:
+    """Fresh beta* and noise in each data set."""
+
+    batch: Batch
+
+    @staticmethod
+    def draw(setting: Setting, rng: np.random.Generator) -> "Unconditional":
+        return Unconditional(Batch.draw(setting, rng, lambda shape: setting.truth.draw(shape, rng)))
+
+    @cached_property
+    def _coupling(self) -> Coupling:
+        return Coupling(self.batch, Expansion(self.batch.setting, error=True))
+
+    @cached_property
+    def _errors(self) -> Array:
+        """q'(u - beta*)."""
+        return self.batch.estimates - self.batch.beta @ self.batch.setting.q
+
+    @cached_property
+    def _law(self) -> Table:
+        return Table.of(self._coupling.law(self._errors))
+
+    @cached_property
+    def paper(self) -> tuple[Array, float]:
+        """How often the paper's interval covers at each of LEVELS, and the error of that."""
+        return _coverages(self._coupling, self._errors, terms.eigenvalue(self.batch.setting, self.batch.problem))
+
+    @cached_property
+    def naive(self) -> tuple[Array, float]:
+        """The same for the mean-field interval."""
+        return _coverages(self._coupling, self._errors, eigenvalue=0.0)
+
+    def error_from(self, variance: Callable[[Setting], float] = lambda setting: setting.limits.tau2) -> Measurement:
+        """The KS distance of q'(u - beta*) from the centred normal law with this variance."""
+        setting = self.batch.setting
+        return self._law.measured(Normal(0.0, variance(setting)), setting.rate)
+
+    def coverage_from(
+        self, limit: Callable[[Setting], Limits] = lambda setting: setting.limits, naive: bool = False
+    ) -> Measurement:
+        """The largest gap, over all levels, between an interval's coverage and (4.2) with these constants."""
+        found, error = self.naive if naive else self.paper
+        constants = limit(self.batch.setting)
+        stated = np.array([constants.coverage(level) for level in LEVELS])
+
+        def distance(variance_error: float) -> float:
+            """With tau^2 off by this share."""
+            moved = 2 * ndtr(ndtri((1 + stated) / 2) / math.sqrt(1 + variance_error)) - 1
+            return float(np.abs(found - moved).max())
+
+        gap = float(np.abs(found - stated).max())
+        return Measurement(gap, error, self.batch.setting.rate, if_wrong={"variance": distance})
 
 
 def error(setting: Setting, rng: np.random.Generator, variance: str = "tau2") -> Measurement:
     """The KS distance of q'(u - beta*) from N(0, tau^2), or from a law with another of the limiting variances."""
     limit = setting.limits
     variances = {"tau2": limit.tau2, "varsigma2": limit.varsigma2, "posterior_variance": limit.posterior_variance}
-    normal = Law.normal(0, names.choice("variance", variance, variances))
-    coupling, errors = _errors(setting, rng)
-    found = coupling.law(errors)
-    return Measurement(found.distance(normal), found.error, setting.rate)
+    chosen = names.choice("variance", variance, variances)
+    return Unconditional.draw(setting, rng).error_from(lambda _: chosen)
 
 
 def coverage(setting: Setting, rng: np.random.Generator, naive: bool = False) -> Measurement:
@@ -113,18 +216,15 @@ def coverage(setting: Setting, rng: np.random.Generator, naive: bool = False) ->
 
     With `naive` the mean-field interval is held to the same formula, which is wrong unless lambda = 0.
     """
-    coupling, errors = _errors(setting, rng)
-    paper, paper_error = _coverages(coupling, errors, terms.eigenvalue(setting, coupling.batch.problem))
-    mean_field, mean_field_error = _coverages(coupling, errors, eigenvalue=0.0)
-    limit = setting.limits
+    data = Unconditional.draw(setting, rng)
+    (paper, paper_error), (mean_field, mean_field_error) = data.paper, data.naive
     extras = {
         "coverage": float(paper[-1]),
         "naive_coverage": float(mean_field[-1]),
-        "limit_coverage": limit.coverage(LEVEL),
-        "limit_naive_coverage": limit.naive_coverage(LEVEL),
+        "limit_coverage": setting.limits.coverage(LEVEL),
+        "limit_naive_coverage": setting.limits.naive_coverage(LEVEL),
     }
-    gaps = (mean_field if naive else paper) - [limit.coverage(level) for level in LEVELS]
-    return Measurement(float(np.abs(gaps).max()), max(paper_error, mean_field_error), setting.rate, extras)
+    return replace(data.coverage_from(naive=naive), error=max(paper_error, mean_field_error), extras=extras)
 
 
 def _coverages(coupling: Coupling, errors: Array, eigenvalue: float) -> tuple[Array, float]:
@@ -142,9 +242,3 @@ def _coverages(coupling: Coupling, errors: Array, eigenvalue: float) -> tuple[Ar
 
 def _with_one_truth(setting: Setting, rng: np.random.Generator) -> Batch:
     return Batch.draw(setting, rng, lambda _: setting.truth.draw(setting.p, rng))
-
-
-def _errors(setting: Setting, rng: np.random.Generator) -> tuple[Coupling, Array]:
-    """q'(u - beta*), with fresh coefficients in each data set."""
-    batch = Batch.draw(setting, rng, lambda shape: setting.truth.draw(shape, rng))
-    return Coupling(batch, Expansion(setting, error=True)), batch.estimates - batch.beta @ setting.q

@@ -89,6 +89,7 @@ EXPERIMENTS = {
         "theorem-3.4b",
         "theorem-3.1b",
         fresh_data=True,
+        version=2,
     ),
     "mean-field-estimator": Experiment(
         partial(estimator.estimator, bayes=False),

@@ -1,12 +1,15 @@
 """How a bound with a hidden constant is judged: the ratio of its two sides must not grow along a family."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import fields
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lowsnr.asymptotics.described import plainly
 from lowsnr.harness.claims import current
+from lowsnr.harness.oracles import Blocks
 from lowsnr.harness.rates import judge_rate
 from lowsnr.reference import Prior
 
@@ -22,6 +25,8 @@ class Sides(NamedTuple):
     right: ArrayLike
     error: ArrayLike = 0.0
     """The numerical error of the left side."""
+    setting: dict[str, Any] | None = None
+    """What was chosen. The evidence keeps that of the largest size."""
 
 
 def sizes(smallest: int, further: int = 1) -> list[int]:
@@ -30,9 +35,16 @@ def sizes(smallest: int, further: int = 1) -> list[int]:
     return [smallest * 4**step for step in range(count)]
 
 
-def assert_ratio_bounded(family: Callable[[int], Sides], ps: Sequence[int]) -> None:
-    left, right, error = zip(*map(family, ps), strict=True)
-    rate = judge_rate(ps, left, error, right, vanishing=False)
+def of_blocks(blocks: Blocks, **more: Any) -> dict[str, Any]:
+    """The setting of a design in blocks."""
+    return {part.name: getattr(blocks, part.name) for part in fields(blocks)} | more
+
+
+def assert_ratio_bounded(family: Callable[[int], Sides], ps: Sequence[int], vanishing: bool = False) -> None:
+    """With `vanishing`, the claim is also that the left side tends to 0, so it must be seen to fall."""
+    left, right, error, settings = zip(*map(family, ps), strict=True)
+    rate = judge_rate(ps, left, error, right, vanishing=vanishing)
     ratios = np.divide(rate.evidence["distances"], rate.evidence["bounds"])
-    rate.evidence.update(ratios=ratios, key=f"ratio {ratios[0]:.3g} to {ratios[-1]:.3g} as p grows")
+    chosen = {name: plainly(value) for name, value in (settings[-1] or {}).items()}
+    rate.evidence.update(ratios=ratios, key=f"ratio {ratios[0]:.3g} to {ratios[-1]:.3g} as p grows", setting=chosen)
     rate.conclude()

@@ -18,6 +18,10 @@ class Measurement:
     bound: float
     """The stated rate, without its constant."""
     extras: dict[str, float] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+    """How it was measured, where there was a choice."""
+    if_wrong: dict[str, Callable[[float], float]] = field(default_factory=dict, compare=False, repr=False)
+    """The distance if the limit had an error: a relative one in its "variance", or that many sd in its "centre"."""
 
 
 Measure = Callable[[Setting, np.random.Generator], Measurement]

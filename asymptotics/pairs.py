@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
+from lowsnr.asymptotics.comparison import Table
 from lowsnr.asymptotics.coupling import TAIL, frequencies, waves
 from lowsnr.asymptotics.measurement import Measurement
 from lowsnr.asymptotics.posterior import normal_limit
 from lowsnr.asymptotics.setting import Setting
+from lowsnr.asymptotics.terms import Terms
 from lowsnr.reference import Law, Problem
 from lowsnr.reference.exact.inversion import GilPelaez
 from lowsnr.reference.numerics.inputs import Array
@@ -17,16 +19,15 @@ FREQUENCIES = 64  # They reach 22 / sd, far past where a smooth law's characteri
 LAST_FREQUENCIES = 8  # The function's size at these is the law's error.
 
 
-def paired(setting: Setting, rng: np.random.Generator) -> Measurement:
-    """As `posterior.posterior` along the flat direction, with A_ij = lambda within each pair, so alpha_p = lambda^2."""
-    pairs, coupling = setting.p // 2, setting.spectrum.eigenvalue
+def paired(setting: Setting, rng: np.random.Generator, decay: float = 0.0) -> Measurement:
+    """As `posterior.posterior` along the flat direction, with A_ij = lambda p^-decay within each pair."""
+    pairs, coupling = setting.p // 2, setting.spectrum.eigenvalue * setting.p**-decay
     block = np.array([[setting.d0, -coupling], [-coupling, setting.d0]])
     beta = setting.truth.draw((pairs, 2), rng)
     fields = beta @ block + rng.multivariate_normal([0, 0], block, pairs)
     found = _exact(setting, fields, coupling)
     problem = Problem.from_statistics(np.kron(np.eye(pairs), block), fields.ravel(), setting.prior)
-    limit = Law.normal(*normal_limit(setting, problem, "mean-field"))
-    return Measurement(found.distance(limit), found.error, setting.rate)
+    return Table.of(found).measured(normal_limit(Terms(setting, problem)), setting.rate)
 
 
 def _exact(setting: Setting, fields: Array, coupling: float) -> Law:

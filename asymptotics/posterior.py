@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import erf
 
-from lowsnr.asymptotics import names
+from lowsnr.asymptotics import exact_means, names, typical
+from lowsnr.asymptotics.comparison import Normal, Table
 from lowsnr.asymptotics.measurement import Measurement
+from lowsnr.asymptotics.providers import provider
 from lowsnr.asymptotics.setting import Setting
-from lowsnr.asymptotics.terms import at_the_field, eigenvalue
-from lowsnr.harness.implementation import current_implementation
+from lowsnr.asymptotics.terms import Terms, at_the_field
 from lowsnr.reference import Law, LowRank, Problem, projection
 from lowsnr.reference.numerics.inputs import Array
 
@@ -19,6 +21,7 @@ from lowsnr.reference.numerics.inputs import Array
 # The dense route is by Monte Carlo, so it is asked for less.
 LOW_RANK_TOLERANCE = 1e-4
 DENSE_TOLERANCE = 0.02
+LATTICE_TOLERANCE = 0.01  # Over sqrt(p), for the dense route under a prior of atoms, whose jumps are of that order.
 
 # An average over data sets takes as many as fit in this many coefficients, which cost less than one exact law.
 COEFFICIENTS = 2**16
@@ -31,20 +34,10 @@ ELBO_ERROR = 1e-13  # Rounding, for each coordinate.
 LOG_Z_ERROR = 10  # A law reports only the error of its distribution function. That of log Z is taken as this multiple.
 
 
-class Normal(NamedTuple):
-    """A normal law for each response."""
-
-    centre: Array
-    variance: Array
-
-
-Centring = Callable[[Setting, Problem, Array, Array], Array]
-"""From the setting, the problem, q'Psi'(c) and 1 - lambda_p upsilon_p."""
-
-CENTRINGS: dict[str, Centring] = {
-    "mean-field": lambda setting, problem, uncorrected, shrink: _estimate(setting, problem),
-    "explicit": lambda setting, problem, uncorrected, shrink: uncorrected / shrink,
-    "uncorrected": lambda setting, problem, uncorrected, shrink: uncorrected,
+CENTRINGS: dict[str, Callable[[Terms], Array]] = {
+    "mean-field": lambda terms: terms.estimate,
+    "explicit": lambda terms: terms.uncorrected / terms.shrink,
+    "uncorrected": lambda terms: terms.uncorrected,
 }
 
 
@@ -60,80 +53,120 @@ def first_response(problem: Problem) -> Problem:
 
 def exact(setting: Setting, problem: Problem, rng: np.random.Generator) -> Law:
     """The posterior law of q'beta, to well below any distance that is measured with it."""
+    if setting.design.dense and setting.prior.discrete_only:
+        return projection(problem, setting.q, LATTICE_TOLERANCE / math.sqrt(setting.p), rng)
     tolerance = DENSE_TOLERANCE if setting.design.dense else LOW_RANK_TOLERANCE
     return projection(problem, setting.q, tolerance / setting.p, rng)
 
 
-def normal_limit(setting: Setting, problem: Problem, centring: str, naive: bool = False) -> Normal:
+def exact_mean(setting: Setting, problem: Problem, rng: np.random.Generator) -> tuple[float, float]:
+    """The posterior mean of q'beta for the first response, and its error."""
+    first = first_response(problem) if problem.field.ndim > 1 else problem
+    if found := exact_means.if_affordable(first, setting.q):
+        return found.values.item(), found.error
+    law = exact(setting, first, rng)
+    # The error is the shift that would move a normal distribution function by the law's error.
+    return law.mean, math.sqrt(2 * math.pi * law.variance) * law.error
+
+
+def normal_limit(terms: Terms, centring: str = "mean-field", naive: bool = False) -> Normal:
     """W_p of Lemmas A.1 and A.2, about one of CENTRINGS. With `naive` it has the mean field's variance.
 
     The variance uses upsilon_p, not its limit. Past lambda upsilon_p = 1 the paper has no limit law,
     and the size of its formula stands in.
     """
     centre = names.choice("centring", centring, CENTRINGS)
-    uncorrected, upsilon = at_the_field(problem, setting.q)
-    shrink = 1 - upsilon * eigenvalue(setting, problem)
-    variance = upsilon if naive else upsilon / np.abs(shrink)
-    return Normal(centre(setting, problem, uncorrected, shrink), variance)
+    variance = terms.upsilon if naive else terms.upsilon / np.abs(terms.shrink)
+    return Normal(centre(terms), variance)
+
+
+@dataclass(frozen=True, eq=False)
+class DataSet:
+    """One data set and its laws of q'beta. Each is found once, whatever limits it is then compared with."""
+
+    terms: Terms
+    rng: np.random.Generator
+
+    @staticmethod
+    def draw(setting: Setting, rng: np.random.Generator) -> "DataSet":
+        return DataSet(Terms(setting, simulate(setting, rng)), rng)
+
+    @staticmethod
+    def typical(setting: Setting, rng: np.random.Generator) -> "DataSet":
+        return DataSet(Terms(setting, typical.problem(setting, rng)), rng)
+
+    @cached_property
+    def posterior(self) -> Table:
+        return Table.of(exact(self.terms.setting, self.terms.problem, self.rng))
+
+    @cached_property
+    def product(self) -> Table:
+        """Under the mean-field posterior."""
+        return Table.of(exact(self.terms.setting, _uncoupled(self.terms), self.rng))
+
+    def posterior_from(self, limit: Callable[[Terms], Normal] = normal_limit) -> Measurement:
+        """The KS distance of the posterior from a limit, and the shift of its mean in sd."""
+        normal = limit(self.terms)
+        shift = abs(self.posterior.mean - float(normal.centre)) / math.sqrt(normal.variance)
+        return replace(self.posterior.measured(normal, self.terms.setting.rate), extras={"shift": shift})
+
+    def product_from(self, limit: Callable[[Terms], Normal]) -> Measurement:
+        return self.product.measured(limit(self.terms), self.terms.setting.rate)
 
 
 def posterior(
     setting: Setting, rng: np.random.Generator, centring: str = "mean-field", naive: bool = False
 ) -> Measurement:
     """The KS distance of q'beta under the posterior from its normal limit, and the shift of its mean in sd."""
-    problem = simulate(setting, rng)
-    limit = Law.normal(*normal_limit(setting, problem, centring, naive))
-    found = exact(setting, problem, rng)
-    shift = abs(found.mean - limit.mean) / math.sqrt(limit.variance)
-    return Measurement(found.distance(limit), found.error, setting.rate, {"shift": shift})
+    return DataSet.draw(setting, rng).posterior_from(lambda terms: normal_limit(terms, centring, naive))
 
 
-def explicit(setting: Setting, rng: np.random.Generator, product: bool = False) -> Measurement:
+def explicit(setting: Setting, rng: np.random.Generator) -> Measurement:
     """The same distance with the explicit centring, averaged over data sets.
 
     Most of it comes from the gap between the two centrings, which is random and cheap. So the exact distance
     is taken on one data set, and the gap's share of it is replaced by that share's mean over many.
     """
-    many = _simulate_many(setting, rng, MAX_DATA_SETS_FOR_A_CENTRE)
-    centres, variances = normal_limit(setting, many, "explicit")
-    gaps = np.abs(centres - _estimate(setting, many))
+    many = Terms(setting, _simulate_many(setting, rng, MAX_DATA_SETS_FOR_A_CENTRE))
+    centres, variances = normal_limit(many, "explicit")
+    gaps = np.abs(centres - many.estimate)
     shares = erf(gaps / np.sqrt(8 * variances))  # The KS distance between two normal laws that far apart.
-    problem = first_response(many)
-    found = exact(setting, _uncoupled(problem) if product else problem, rng)
+    found = exact(setting, first_response(many.problem), rng)
     distance = found.distance(Law.normal(centres[0], variances[0])) - shares[0] + shares.mean()
     return Measurement(max(float(distance), 0.0), found.error, setting.rate)
 
 
 def product(setting: Setting, rng: np.random.Generator, naive: bool = True) -> Measurement:
     """The KS distance of q'beta under the mean-field posterior from N(q'u, upsilon_p)."""
-    problem = simulate(setting, rng)
-    found = exact(setting, _uncoupled(problem), rng)
-    limit = Law.normal(*normal_limit(setting, problem, "mean-field", naive))
-    return Measurement(found.distance(limit), found.error, setting.rate)
+    return DataSet.draw(setting, rng).product_from(lambda terms: normal_limit(terms, naive=naive))
 
 
 def upsilon(setting: Setting, rng: np.random.Generator) -> Measurement:
     """The root mean square of upsilon_p - upsilon over data sets."""
     many = _simulate_many(setting, rng, MAX_DATA_SETS_FOR_UPSILON)
-    gaps = at_the_field(many, setting.q).upsilon - setting.limits.upsilon
-    return Measurement(math.sqrt(np.mean(gaps**2)), TILT_ERROR, setting.rate)
+    upsilons, limit = at_the_field(many, setting.q).upsilon, setting.limits.upsilon
+
+    def distance(error: float) -> float:
+        return math.sqrt(np.mean((upsilons - limit * (1 + error)) ** 2))
+
+    return Measurement(distance(0), TILT_ERROR, setting.rate, if_wrong={"variance": distance})
 
 
 def regret(setting: Setting, rng: np.random.Generator) -> Measurement:
     """|delta - q'u| of (2.10), against sqrt(p) alpha_p."""
-    problem = simulate(setting, rng)
-    found = exact(setting, problem, rng)
-    gap = abs(found.mean - _estimate(setting, problem))
-    # The error of the exact mean is the shift that would move a normal distribution function by the law's error.
-    error = math.sqrt(2 * math.pi * found.variance) * found.error + SOLVER_ERROR
-    return Measurement(float(gap), error, math.sqrt(setting.p) * _alpha(problem))
+    terms = Terms(setting, simulate(setting, rng))
+    mean, error = exact_mean(setting, terms.problem, rng)
+    gap = mean - np.asarray(terms.estimate).item()
+    sd = math.sqrt(np.asarray(normal_limit(terms).variance).item())
+    bound = math.sqrt(setting.p) * _alpha(terms.problem)
+    return Measurement(abs(gap), error + SOLVER_ERROR, bound, if_wrong={"centre": lambda shift: abs(gap - shift * sd)})
 
 
 def divergence(setting: Setting, rng: np.random.Generator) -> Measurement:
     """KL(mean field | posterior) / p of Lemma 2.2, against alpha_p, which bounds tr(A^2) / p."""
     problem = simulate(setting, rng)
     found = exact(setting, problem, rng)
-    kl = found.log_z - float(current_implementation().mean_field(problem).elbo)
+    kl = found.log_z - np.asarray(provider("mean_field").mean_field(problem).elbo).item()
     error = LOG_Z_ERROR * found.error / setting.p + ELBO_ERROR
     return Measurement(abs(kl) / setting.p, error, _alpha(problem), {"kl": kl})
 
@@ -142,15 +175,11 @@ def _simulate_many(setting: Setting, rng: np.random.Generator, most: int) -> Pro
     return simulate(setting, rng, int(np.clip(COEFFICIENTS // setting.p, 2, most)))
 
 
-def _estimate(setting: Setting, problem: Problem) -> Array:
-    """q'u, for each response."""
-    return setting.q @ current_implementation().mean_field(problem).mean
-
-
-def _uncoupled(problem: Problem) -> Problem:
+def _uncoupled(terms: Terms) -> Problem:
     """The problem whose posterior is this one's mean-field posterior."""
+    problem = terms.problem
     diagonal = LowRank(problem.d, np.empty((problem.p, 0)), [])
-    return Problem.from_statistics(diagonal, current_implementation().mean_field(problem).theta, problem.prior)
+    return Problem.from_statistics(diagonal, terms.fit.theta, problem.prior)
 
 
 def _alpha(problem: Problem) -> float:

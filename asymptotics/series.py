@@ -1,27 +1,42 @@
 """Runs an experiment over growing p, inside a check, and judges its rate."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
+from lowsnr.asymptotics import power, reach
+from lowsnr.asymptotics.described import described
 from lowsnr.asymptotics.experiments import MAX_BATCH
 from lowsnr.asymptotics.measurement import Measure, Measurement
+from lowsnr.asymptotics.providers import outside
 from lowsnr.asymptotics.setting import Setting
-from lowsnr.harness.claims import current, record
-from lowsnr.harness.rates import Rate, judge_rate
+from lowsnr.harness.claims import Declined, current
+from lowsnr.harness.rates import ROUNDING, Rate, judge_rate
 
 # The sizes at quick and at full scale. Each list spans the range that a verdict needs, and ends where its route
 # becomes slow: the low-rank integral, the dense one, or a batch of data sets.
 Sizes = tuple[Sequence[int], Sequence[int]]
-LOW_RANK: Sizes = (16, 64, 256, 1024, 4096), (16, 128, 1024, 10_000, 100_000, 1_000_000)
-DENSE: Sizes = (8, 32, 128, 512), (8, 32, 128, 512, 2048)
+LOW_RANK: Sizes = (16, 64, 256, 1024, 4096), (16, 128, 1024, 10_000, 100_000)
+DENSE: Sizes = (8, 32, 128, 512), (8, 32, 128, 512, 1024)
 FRESH_DATA: Sizes = (8, 16, 128, 512), (8, 16, 64, 256, 1024)
+# The rule sees an error about a quarter as large as the first distance. So these start high, to catch 1% and 0.2%.
+FINE_SIZES: Sizes = (256, 1024, 4096, 16_384), (2048, 8192, 32_768, 131_072)
 
 REPLICATES = 4  # To start with. Fewer leave Student's t so wide that a first round seldom decides.
-ROUNDS = 6  # The work may double five times.
-FULL_SCALE_DATA_SETS = 4  # Times the setting's, which halves the simulation's error.
-SAMPLING_SHARE = 1 / 3  # More replicates are the remedy while their spread is this much of the doubt.
+ROUNDS = 7  # The work at one size may be raised six times.
+FULL_SCALE_DATA_SETS = 2  # Times the setting's.
+MORE_DATA_SETS = 4  # Times as many, which halves the simulation's error.
+MOST_DATA_SETS = 64  # Times the first number. An error that is left by then does not come from the simulation.
+LARGE_SHARE = 0.5  # More work goes to each source of doubt that is this much of the largest.
+
+# The simulation's error is of order 1 / p, far below any bound, so data sets fall as p^-1/2 beyond this p.
+LARGE_P = 128
+FEWEST_DATA_SETS = 16  # Three standard errors of so many are still exceeded only 9 times in 1,000.
+
+Replicate = Callable[[Setting, int], Measurement]
+"""Gives the replicate with this index at this setting."""
 
 
 def check_rate(
@@ -32,32 +47,108 @@ def check_rate(
     replicates: int = REPLICATES,
     sharp: bool = False,
 ) -> None:
-    """Concludes the running check. While it is inconclusive, the work against the larger doubt is doubled."""
-    run = current()
+    """Concludes the running check. While it is inconclusive, the work against the largest doubts is raised."""
+
+    def replicate(point: Setting, index: int) -> Measurement:
+        return measure(point, current().rng(point.p, point.data_sets, index))
+
+    measured_rate(replicate, setting, at_scale(sizes), what, replicates, sharp).conclude()
+
+
+def at_scale(sizes: Sizes) -> Sequence[int]:
     quick, full = sizes
-    grid = full if run.full else quick
-    data_sets = setting.data_sets * FULL_SCALE_DATA_SETS if run.full else setting.data_sets
-    rows: list[list[Measurement]] = [[] for _ in grid]
+    return full if current().full else quick
+
+
+def measured_rate(
+    replicate: Replicate, setting: Setting, sizes: Sequence[int], what: str, replicates: int, sharp: bool = False
+) -> Rate:
+    """The rate, with its setting and its power among the evidence. Outside code gets sizes that it does not decline."""
+    if sharp and outside():
+        raise Declined("that a rate is attained is a fact about the paper, and other code may beat it")
+    setting = reach.within_reach(setting)
+    *larger, smallest = reach.ladders(sizes)
+    for ladder in larger:
+        try:
+            return _measured(replicate, setting, ladder, what, replicates, sharp)
+        except Declined:
+            continue
+    return _measured(replicate, setting, smallest, what, replicates, sharp)
+
+
+@dataclass
+class _Size:
+    """The work at one p."""
+
+    point: Setting
+    replicates: int
+    found: list[Measurement] = field(default_factory=list)
+    effort: int = 1
+
+    def measure(self, replicate: Replicate) -> None:
+        self.found += [replicate(self.point, index) for index in range(len(self.found), self.replicates)]
+
+    @property
+    def can_lower_its_error(self) -> bool:
+        fits = MORE_DATA_SETS * self.point.data_sets * self.point.p <= MAX_BATCH
+        return fits and self.effort < MOST_DATA_SETS
+
+    def lower_the_error(self) -> None:
+        self.point = replace(self.point, data_sets=MORE_DATA_SETS * self.point.data_sets)
+        self.effort *= MORE_DATA_SETS
+        self.found = []
+
+
+def _measured(
+    replicate: Replicate, setting: Setting, sizes: Sequence[int], what: str, replicates: int, sharp: bool
+) -> Rate:
+    work = [_Size(replace(setting, p=p, data_sets=_data_sets(setting, p)), replicates) for p in sizes]
     for rounds_left in reversed(range(ROUNDS)):
-        for p, row in zip(grid, rows, strict=True):
-            point = replace(setting, p=p, data_sets=data_sets)
-            row += [measure(point, run.rng(p, data_sets, index)) for index in range(len(row), replicates)]
-        rate = _judged(grid, rows, sharp)
-        if not rate.open or not rounds_left:
+        for size in reversed(work):  # If the largest is declined, nothing is wasted.
+            size.measure(replicate)
+        rate = _judged(work, lambda found: found.distance, sharp)
+        if not rate.open or not rounds_left or not _raise_the_work(work, rate):
             break
-        doubt = rate.high - rate.excess
-        if rate.sampling >= SAMPLING_SHARE * doubt or 2 * data_sets * grid[-1] > MAX_BATCH:
-            replicates *= 2
-        else:
-            data_sets *= 2
-            rows = [[] for _ in grid]
-    extras = {name: [np.mean([m.extras[name] for m in row]) for row in rows] for name in rows[0][0].extras}
-    record(measure=what, **extras)
-    rate.conclude()
+    first = work[0].found[0]
+    evidence = rate.evidence
+    evidence |= {"measure": what, "setting": described(setting)}
+    evidence |= {name: [np.mean([m.extras[name] for m in size.found]) for size in work] for name in first.extras}
+    evidence |= {
+        name: [" or ".join(sorted({m.notes[name] for m in size.found})) for size in work] for name in first.notes
+    }
+    if rate.verdict == "holds" and first.if_wrong:
+        caught = {kind: power.least_caught(partial(_refuted, work, kind)) for kind in first.if_wrong}
+        evidence |= {"power": caught, "detectable": power.worded(caught)}
+    return rate
 
 
-def _judged(grid: Sequence[int], rows: list[list[Measurement]], sharp: bool) -> Rate:
-    distances = [[found.distance for found in row] for row in rows]
-    errors = [[found.error for found in row] for row in rows]
-    bounds = [[found.bound for found in row] for row in rows]
-    return judge_rate(grid, distances, errors, bounds, sharp=sharp)
+def _data_sets(setting: Setting, p: int) -> int:
+    most = setting.data_sets * FULL_SCALE_DATA_SETS if current().full else setting.data_sets
+    return min(most, max(round(most * (LARGE_P / p) ** 0.5), FEWEST_DATA_SETS))
+
+
+def _raise_the_work(work: list[_Size], rate: Rate) -> bool:
+    """Returns whether there is more to measure."""
+    reducible = np.where([size.can_lower_its_error for size in work], rate.numerical_parts, 0.0)
+    large = LARGE_SHARE * max(reducible.max(), rate.sampling_parts.max())
+    for size, numerical, sampling in zip(work, reducible, rate.sampling_parts, strict=True):
+        if numerical > large:
+            size.lower_the_error()
+        if sampling > large:
+            size.replicates *= 2
+    return bool(large > 0)
+
+
+def _refuted(work: list[_Size], kind: str, error: float) -> bool:
+    return _judged(work, lambda found: found.if_wrong[kind](error)).verdict == "refuted"
+
+
+def _judged(work: list[_Size], distance: Callable[[Measurement], float], sharp: bool = False) -> Rate:
+    distances = [[distance(found) for found in size.found] for size in work]
+    errors = [[found.error for found in size.found] for size in work]
+    bounds = [[found.bound for found in size.found] for size in work]
+    implementation = outside()
+    residual = implementation.tolerance if implementation else ROUNDING
+    sizes = [size.point.p for size in work]
+    states_its_power = bool(work[0].found[0].if_wrong)
+    return judge_rate(sizes, distances, errors, bounds, sharp=sharp, residual=residual, upper_ends=states_its_power)

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 from scipy.stats import exponnorm
 
 from lowsnr.asymptotics.batch import Batch
+from lowsnr.asymptotics.comparison import Table
 from lowsnr.asymptotics.coupling import Expansion, coupled
 from lowsnr.asymptotics.measurement import ROUNDING, Measurement
 from lowsnr.asymptotics.setting import Setting
@@ -22,6 +23,7 @@ from lowsnr.reference.numerics.tilt import legendre
 EXPONENTIAL_REACH = 25
 EXPONENTIAL_NODES = 400
 EXPONENTIAL_TAIL = 16  # Standard deviations that hold all of delta but 4e-8.
+POWER_ROUNDING = 1e-15  # In each of the p factors of a characteristic function.
 NO_JUMP = 1e-9  # An exponential part below this is the rounding error of one that is 0.
 DRAWS_OF_BETA = 256  # In `drift`. They give its root mean square to about a tenth.
 
@@ -54,7 +56,6 @@ class Sparse:
     def found(self, setting: Setting, rng: np.random.Generator) -> tuple[Law, float]:
         """The law of delta over beta* and the noise, and its error."""
         p, slab = setting.p, setting.truth.law
-        batch = Batch.draw(setting, rng, lambda shape: designs.spike_and_slab(shape, slab, self.u, rng))
         expansion = Expansion(setting)
         points, weights = slab.rule()
         # r = 1 - exp(-x / p^u) is Beta(1, p^u) when x is a standard exponential.
@@ -67,7 +68,15 @@ class Sparse:
             given_rate = (at_zero + np.outer(rates, on_slab - at_zero)) ** p
             return widths * np.exp(-x) @ given_rate
 
-        means, gap = batch.posterior_means(rng)
+        if not setting.design.dense and not setting.coupled:
+            # With X'X = I, delta is its own expansion. Nothing is simulated, so p can be huge.
+            null, m, v, zeta = self.constants(setting)
+            centre = np.array([math.sqrt(p) * null + zeta * (m - null)])
+            variance = v + (zeta * (m - null)) ** 2
+            found = coupled(centre, centre, transform, np.zeros(1), p, tail=EXPONENTIAL_TAIL, variance=variance)
+            return found, found.error + p * POWER_ROUNDING
+        batch = Batch.draw(setting, rng, lambda shape: designs.spike_and_slab(shape, slab, self.u, rng))
+        means, gap, _ = batch.posterior_means(rng)
         leading = expansion.term(expansion.features(batch.beta, batch.noise)) @ setting.q
         found = coupled(means, leading, transform, np.zeros_like(leading), p, tail=EXPONENTIAL_TAIL)
         return found, found.error + gap
@@ -79,13 +88,20 @@ class Sparse:
         if self.u > 0.5:
             zeta = 0.0  # Its limit.
         centre, jump = math.sqrt(setting.p) * null, zeta * (m - null)
-        corrected = Law.normal(centre, v)
-        if jump > NO_JUMP:
-            cdf = partial(exponnorm.cdf, K=jump / math.sqrt(v), loc=centre, scale=math.sqrt(v))
-            corrected = Law(centre + jump, v + jump**2, 0.0, "exponential plus normal", continuous=cdf)
-        to_printed, to_corrected = found.distance(Law.normal(zeta * m, v)), found.distance(corrected)
-        both = {"distance_to_printed": to_printed, "distance_to_corrected": to_corrected}
-        return Measurement(to_printed if printed else to_corrected, error, setting.rate, both)
+        table = Table.of(found)
+
+        def to_corrected(shift: float = 0.0, widening: float = 0.0) -> float:
+            """With the centre off by so many sd of the normal part, or its variance by this share."""
+            sd = math.sqrt(v * (1 + widening))
+            z = (table.points - centre) / sd - shift
+            return float(np.abs(table.values - (exponnorm.cdf(z, jump / sd) if jump > NO_JUMP else ndtr(z))).max())
+
+        to_printed = table.distance(zeta * m, v)
+        both = {"distance_to_printed": to_printed, "distance_to_corrected": to_corrected()}
+        if printed:
+            return Measurement(to_printed, error, setting.rate, both)
+        if_wrong = {"variance": lambda share: to_corrected(widening=share), "centre": to_corrected}
+        return Measurement(to_corrected(), error, setting.rate, both, if_wrong=if_wrong)
 
     def escape(self, setting: Setting, rng: np.random.Generator, printed: bool = False) -> Measurement:
         """The probability that delta has not the sign of its limit: that of q_tot as printed, or of m q_tot.

@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
-from lowsnr.asymptotics import posterior
+from lowsnr.asymptotics import posterior, strategies
+from lowsnr.asymptotics.drawn import Drawn
 from lowsnr.asymptotics.series import LOW_RANK, check_rate
 from lowsnr.asymptotics.setting import Setting
+from lowsnr.asymptotics.studies import Source
 from lowsnr.harness.claims import claim
 
 # A skewed prior makes the coordinates' biases add up, which is the worst case.
-SKEWED = Setting(design="planted", eigenvalue=-0.8, prior="skewed", truth="one-sided")
+SKEWED = Setting(design="planted", eigenvalue=-0.8, prior="skewed", truth="one-sided", sigma2=0.8)
+DRAWN = Drawn(Source("drawn regret", posterior.regret), strategies.low_rank(symmetric=False), (48, 192, 768, 3072), 2)
 
 
 def tightened(measure):
@@ -37,6 +40,12 @@ def test_divergence_vanishes():
 def test_gap_to_the_bayes_estimate():
     """|delta - q'u| falls as sqrt(p) alpha_p."""
     check_rate(posterior.regret, SKEWED, LOW_RANK, "|delta - q'u|")
+
+
+@claim("proposition-2.4")
+def test_gap_to_the_bayes_estimate_at_drawn_settings():
+    """|delta - q'u| falls as sqrt(p) alpha_p for drawn designs, priors and true laws, symmetric or not."""
+    DRAWN.check(lambda found: found, "|delta - q'u|")
 
 
 @claim("proposition-2.4", "control")

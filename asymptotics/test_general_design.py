@@ -1,39 +1,138 @@
-"""Sections 3.2 and 3.3: Theorem 3.4, Proposition 3.5 and Lemma A.3, at the order of Lemmas A.1 to A.3."""
+"""Sections 3.2 and 3.3: Theorem 3.4, Proposition 3.5 and Lemma A.3, at the order of Lemmas A.1 to A.3.
+
+The checks of one study stand together, since they share its data.
+"""
 
 from dataclasses import replace
 from functools import partial
 
 import pytest
 
-from lowsnr.asymptotics import posterior
-from lowsnr.asymptotics.estimator import estimator, limit_given, printed_limit_given, rescaled
-from lowsnr.asymptotics.hypotheses import worded
+from lowsnr.asymptotics import false_limits, posterior, strategies
+from lowsnr.asymptotics.directions import Periodic
+from lowsnr.asymptotics.drawn import Drawn
+from lowsnr.asymptotics.estimator import Conditional, estimator, limit_given, printed_limit_given, rescaled
 from lowsnr.asymptotics.pairs import paired
-from lowsnr.asymptotics.series import DENSE, FRESH_DATA, LOW_RANK, check_rate
+from lowsnr.asymptotics.patterned import Patterned
+from lowsnr.asymptotics.posterior import DataSet, normal_limit
+from lowsnr.asymptotics.series import DENSE, FINE_SIZES, FRESH_DATA, LOW_RANK, check_rate
 from lowsnr.asymptotics.setting import Setting
-from lowsnr.harness.claims import claim, record
+from lowsnr.asymptotics.studies import Source, Study
+from lowsnr.asymptotics.truths import Leaning
+from lowsnr.harness.claims import claim
 from lowsnr.reference import Law
 
-ANOVA = Setting(design="anova", truth="spike-normal")
-PLANTED = Setting(design="planted", eigenvalue=0.4, prior="three-point", truth="ising", data_sets=256)
+ANOVA = Setting(design="anova", truth="spike-normal", sigma2=0.7)
+PLANTED = Setting(design="planted", eigenvalue=0.4, prior="three-point", truth="ising", sigma2=0.8, data_sets=256)
 SMOOTH = replace(PLANTED, eigenvalue=0.8, prior="uniform", truth="uniform")
 TEMPERED = replace(PLANTED, gamma=0.5)
-SIGNS = {"negative": "flat", "zero": "alternating", "positive": "contrast"}
-each_sign = pytest.mark.parametrize("sign", SIGNS)
+
+# beta* has no sampling error, so that a slight error in a limit shows. For part (a) its sizes follow those of q, which
+# Lemma A.1 allows at rank 1. For part (b) they do not.
+WEIGHTS = (2.0, -3.0, -2.0, 3.0)
+FINE = Setting(
+    design=Patterned((WEIGHTS,), (0.7,)),
+    truth=Leaning((0.4, 1.7), WEIGHTS),
+    direction=Periodic(WEIGHTS),
+    sigma2=0.7,
+    data_sets=192,
+)
+BALANCED = replace(FINE, prior="three-point", truth=Leaning((0.3, 0.3, 1.2, 1.2), WEIGHTS))
+
+POSTERIORS = Study(Source("fine", DataSet.draw), FINE, FINE_SIZES)
+MEANS = Study(Source("fine, fresh", Conditional.draw, replicates=1), BALANCED, FINE_SIZES)
+DRAWN_POSTERIORS = Drawn(
+    Source("low rank", DataSet.typical, 3), strategies.low_rank(exact_laws=True), (64, 256, 1024, 4096), count=3
+)
+DRAWN_MEANS = Drawn(
+    Source("low rank, fresh", Conditional.typical, 3),
+    strategies.low_rank(equal_columns=True),
+    (48, 192, 768, 3072),
+    count=3,
+)
+
+explicit = partial(normal_limit, centring="explicit")
+naive = partial(normal_limit, naive=True)
+FALSE_POSTERIOR = false_limits.POSTERIOR | {
+    "mean-field-variance": naive,
+    "centre-of-theorem-3.1": partial(normal_limit, centring="uncorrected"),
+}
+
+
+def uncoupled(setting, beta):
+    """The variance of Theorem 3.1(b)."""
+    return Law.normal(limit_given(setting, beta).mean, replace(setting, design="sequence").limits.varsigma2)
+
+
+FALSE_POSTERIOR_MEAN = false_limits.POSTERIOR_MEAN | {"variance-of-theorem-3.1": uncoupled}
+
+
+def naively(limit):
+    """The same false limit for the mean-field posterior, whose variance has no factor in lambda."""
+
+    def changed(terms):
+        centre, variance = limit(terms)
+        return normal_limit(terms)._replace(centre=centre, variance=variance * terms.shrink)
+
+    return changed
+
+
+FALSE_PRODUCT = {name: naively(limit) for name, limit in false_limits.POSTERIOR.items()} | {
+    "true-variance": normal_limit
+}
 
 
 @claim("theorem-3.4a")
-@each_sign
-def test_posterior_is_normal_about_the_mean_field(sign):
+def test_posterior_is_normal_about_the_mean_field():
     """(i) Under the posterior, q'(beta - u) tends to N(0, upsilon_p / (1 - lambda upsilon_p))."""
-    check_rate(posterior.posterior, replace(ANOVA, direction=SIGNS[sign]), LOW_RANK)
+    POSTERIORS.check(DataSet.posterior_from)
 
 
 @claim("theorem-3.4a")
-@each_sign
-def test_posterior_is_normal_about_the_explicit_centre(sign):
+def test_posterior_is_normal_about_the_explicit_centre():
     """(ii) The limit of (i) holds with the centre q'Psi'(c) / (1 - lambda_p upsilon_p) in place of q'u."""
-    check_rate(partial(posterior.posterior, centring="explicit"), replace(ANOVA, direction=SIGNS[sign]), LOW_RANK)
+    POSTERIORS.check(lambda data: data.posterior_from(explicit))
+
+
+@claim("theorem-3.4a", "control")
+@pytest.mark.parametrize("change", FALSE_POSTERIOR)
+def test_false_posterior(change):
+    """The posterior has a limit with a wrong weight, a dropped factor, or a variance or a centre a little off."""
+    POSTERIORS.check(lambda data: data.posterior_from(FALSE_POSTERIOR[change]))
+
+
+@claim("proposition-3.5a")
+def test_mean_field_posterior_is_normal():
+    """Under the mean-field posterior, q'(beta - u) tends to N(0, upsilon_p), whatever lambda is."""
+    POSTERIORS.check(lambda data: data.product_from(naive))
+
+
+@claim("proposition-3.5a", "control")
+@pytest.mark.parametrize("change", FALSE_PRODUCT)
+def test_false_mean_field_posterior(change):
+    """The mean-field posterior has the true one's variance, a wrong weight, or a constant a little off."""
+    POSTERIORS.check(lambda data: data.product_from(FALSE_PRODUCT[change]))
+
+
+@claim("theorem-3.4a")
+@pytest.mark.parametrize("limit", [normal_limit, explicit], ids=["mean-field", "explicit"])
+def test_posterior_is_normal_at_drawn_settings(limit):
+    """(i) and (ii) hold for drawn priors, true laws, noise variances, ranks, unequal d_i and approximate eigenpairs."""
+    DRAWN_POSTERIORS.check(lambda data: data.posterior_from(limit))
+
+
+@claim("proposition-3.5a")
+def test_mean_field_posterior_is_normal_at_drawn_settings():
+    """The mean-field posterior tends to N(q'u, upsilon_p), at drawn settings."""
+    DRAWN_POSTERIORS.check(lambda data: data.product_from(naive))
+
+
+@claim("theorem-3.4a")
+@pytest.mark.parametrize("direction", ["flat", "contrast"])
+def test_posterior_is_normal_on_anova(direction):
+    """(i) holds along both eigenvectors of Example 2.2, whose eigenvalues have opposite signs."""
+    sizes = (32, 128, 512, 2048), (32, 1024, 32_768, 1_000_000)
+    check_rate(posterior.posterior, replace(ANOVA, direction=direction), sizes, replicates=3)
 
 
 @claim("theorem-3.4a")
@@ -48,33 +147,33 @@ def test_rate_is_attained():
     check_rate(posterior.posterior, replace(PLANTED, prior="ising", eigenvalue=0.5), LOW_RANK, sharp=True)
 
 
-@claim("theorem-3.4a", "control")
-def test_mean_field_variance():
-    """The posterior's variance is upsilon_p, as the mean field has it."""
-    check_rate(partial(posterior.posterior, naive=True), SMOOTH, LOW_RANK)
+SMALL, LARGE = ((8, 32, 128, 512),) * 2, ((64, 256, 1024, 4096),) * 2
+COLD = replace(PLANTED, prior="ising", truth="zero", sigma2=0.25)
 
-
-@claim("theorem-3.4a", "control")
-def test_centre_of_theorem_3_1():
-    """The explicit centre needs no factor 1 / (1 - lambda upsilon_p)."""
-    check_rate(partial(posterior.posterior, centring="uncorrected"), replace(SMOOTH, eigenvalue=-0.8), LOW_RANK)
-
-
-DROPPED = {
-    "delocalisation": replace(PLANTED, direction="single"),
-    "eigenvector": replace(SMOOTH, direction="half", eigenvalue=-0.9),
-    "symmetry": replace(SMOOTH, prior="one-sided"),
-    "high-temperature": replace(PLANTED, prior="ising", truth="zero", sigma2=0.25, eigenvalue=4.0),
+# For each hypothesis: a setting that meets them all, the one change that breaks it, and the sizes.
+HYPOTHESES = {
+    "delocalisation": (PLANTED, {"direction": "single"}, SMALL),
+    "eigenvector": (replace(SMOOTH, eigenvalue=-0.9), {"direction": "half"}, LARGE),
+    "symmetry": (SMOOTH, {"prior": "one-sided"}, LARGE),
+    "high-temperature": (replace(COLD, eigenvalue=0.7), {"eigenvalue": 4.0}, ((4, 16, 64, 256),) * 2),
 }
+each_hypothesis = pytest.mark.parametrize("hypothesis", HYPOTHESES)
 
 
 @claim("theorem-3.4a", "control")
-@pytest.mark.parametrize("hypothesis", DROPPED)
+@each_hypothesis
 def test_without(hypothesis):
     """Part (i) holds without delocalisation, or the eigenvector, or symmetry, or high temperature."""
-    record(outside=worded(DROPPED[hypothesis].broken))
-    sizes = (64, 256, 1024, 4096) if hypothesis in ("eigenvector", "symmetry") else (8, 32, 128, 512)
-    check_rate(posterior.posterior, DROPPED[hypothesis], (sizes, sizes))
+    setting, change, sizes = HYPOTHESES[hypothesis]
+    check_rate(posterior.posterior, replace(setting, **change), sizes)
+
+
+@claim("theorem-3.4a")
+@each_hypothesis
+def test_with(hypothesis):
+    """The twins of those controls: with that hypothesis restored, and nothing else changed, part (i) holds."""
+    setting, _, sizes = HYPOTHESES[hypothesis]
+    check_rate(posterior.posterior, setting, sizes)
 
 
 @claim("theorem-3.4a", "control")
@@ -83,41 +182,48 @@ def test_without_strong_mean_field():
     check_rate(paired, SMOOTH, DENSE)
 
 
+@claim("theorem-3.4a")
+def test_with_strong_mean_field():
+    """The twin of that control: part (i) holds if the correlation in the pairs falls as p^-1/2."""
+    check_rate(partial(paired, decay=0.5), SMOOTH, DENSE)
+
+
 @claim("theorem-3.4b")
-@each_sign
-def test_posterior_mean_is_normal(sign):
+def test_posterior_mean_is_normal():
     """Given X and beta*, delta less the centring of (3.8) tends to N(0, varsigma^2)."""
-    eigenvalue = -0.4 if sign == "negative" else 0.4
-    direction = "alternating" if sign == "zero" else "flat"
-    check_rate(estimator, replace(PLANTED, eigenvalue=eigenvalue, direction=direction), FRESH_DATA)
+    MEANS.check(Conditional.mean_from)
 
 
 @claim("theorem-3.4b", "control")
-def test_variance_of_theorem_3_1():
-    """The variance of delta does not depend on lambda."""
-
-    def uncoupled(setting, beta):
-        return Law.normal(limit_given(setting, beta).mean, replace(setting, eigenvalue=0.0).limits.varsigma2)
-
-    check_rate(partial(estimator, limit=uncoupled), PLANTED, FRESH_DATA)
-
-
-@claim("proposition-3.5a")
-def test_mean_field_posterior_is_normal():
-    """Under the mean-field posterior, q'(beta - u) tends to N(0, upsilon_p), whatever lambda is."""
-    check_rate(posterior.product, SMOOTH, LOW_RANK)
-
-
-@claim("proposition-3.5a", "control")
-def test_mean_field_posterior_has_the_true_variance():
-    """The mean-field posterior has the variance upsilon_p / (1 - lambda upsilon_p) of the true one."""
-    check_rate(partial(posterior.product, naive=False), SMOOTH, LOW_RANK)
+@pytest.mark.parametrize("change", FALSE_POSTERIOR_MEAN)
+def test_false_posterior_mean(change):
+    """delta has a limit with a dropped factor, a wrong function in the centring, or a constant a little off."""
+    MEANS.check(lambda data: data.mean_from(FALSE_POSTERIOR_MEAN[change]))
 
 
 @claim("proposition-3.5b")
 def test_mean_field_estimate_is_normal():
     """(3.8) holds with q'u in place of delta."""
-    check_rate(partial(estimator, bayes=False), replace(PLANTED, prior="uniform", eigenvalue=-0.8), FRESH_DATA)
+    MEANS.check(Conditional.estimate_from)
+
+
+@claim("proposition-3.5b", "control")
+@pytest.mark.parametrize("change", FALSE_POSTERIOR_MEAN)
+def test_false_mean_field_estimate(change):
+    """q'u has one of the same false limits."""
+    MEANS.check(lambda data: data.estimate_from(FALSE_POSTERIOR_MEAN[change]))
+
+
+@claim("theorem-3.4b")
+def test_posterior_mean_is_normal_at_drawn_settings():
+    """(3.8) holds for drawn priors, true laws, noise variances, ranks, unequal d_i and approximate eigenpairs."""
+    DRAWN_MEANS.check(Conditional.mean_from)
+
+
+@claim("proposition-3.5b")
+def test_mean_field_estimate_is_normal_at_drawn_settings():
+    """(3.8) holds for q'u, at drawn settings."""
+    DRAWN_MEANS.check(Conditional.estimate_from)
 
 
 @claim("lemma-A.3")

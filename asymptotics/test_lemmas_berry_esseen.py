@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 from lowsnr.asymptotics.lemma_ratios import SKEWED, SPINS, UNIFORM, Sides, assert_ratio_bounded, sizes
+from lowsnr.asymptotics.providers import outside
+from lowsnr.asymptotics.reach import LADDERS
 from lowsnr.asymptotics.terms import at_the_field
 from lowsnr.harness.claims import claim
 from lowsnr.reference import Diagnosis, Law, LowRank, Problem, designs, diagnose, projection
@@ -63,11 +65,15 @@ def distance(law, centre, terms):
     return law.distance(Law.normal(centre, terms.upsilon / (1 - terms.eigenvalue * terms.upsilon)))
 
 
+def on_anova(family, problem):
+    return {"design": "anova", "norm": COUPLING, "family": family, "prior": problem.prior}
+
+
 def lemma_a2b(family, p, corrected):
     problem, q, law, terms = exact(family, p)
     explicit = at_the_field(problem, q).centre / (1 - terms.eigenvalue * terms.upsilon)
     right = terms.bound_a2 + terms.eigen_residual if corrected else terms.bound_a2
-    return Sides(distance(law, explicit, terms), right, law.error)
+    return Sides(distance(law, explicit, terms), right, law.error, on_anova(family, problem))
 
 
 @claim("lemma-A.1", erratum="T2")
@@ -78,9 +84,9 @@ def test_mean_field_centring(implementation, family):
     def sides(p):
         problem, q, law, terms = exact(family, p)
         centre = q @ implementation.mean_field(problem).mean
-        return Sides(distance(law, centre, terms), terms.bound_a1, law.error)
+        return Sides(distance(law, centre, terms), terms.bound_a1, law.error, on_anova(family, problem))
 
-    assert_ratio_bounded(sides, sizes(256, 2))
+    assert_ratio_bounded(sides, LADDERS[0] if outside() else sizes(256, 2))
 
 
 @claim("lemma-A.1", role="erratum", erratum="T2")
@@ -91,7 +97,9 @@ def test_printed_centring(implementation):
         problem = designs.sequence(p).problem(SPINS, np.full(p, 0.5))
         law = projection(problem, flat(p) - implementation.mean_field(problem).mean, TOLERANCE)
         terms = diagnose(problem, flat(p))
-        return Sides(distance(law, 0, terms), terms.bound_a1, law.error)
+        return Sides(
+            distance(law, 0, terms), terms.bound_a1, law.error, {"design": "sequence", "prior": SPINS, "field": 0.5}
+        )
 
     assert_ratio_bounded(sides, sizes(64))
 
@@ -123,7 +131,8 @@ def test_printed_centrings_agree_for_any_eigenvalue(implementation):
         centre, upsilon = at_the_field(problem, q)
         eigenvalue = (1 - 1 / p) / upsilon
         left = abs(q @ implementation.mean_field(problem).mean - p * centre)
-        return Sides(left, abs(eigenvalue * centre))  # Since epsilon = -lambda_p q.
+        setting = {"design": "sequence", "prior": SPINS, "field": 1, "eigenvalue": float(eigenvalue)}
+        return Sides(left, abs(eigenvalue * centre), setting=setting)  # Since epsilon = -lambda_p q.
 
     assert_ratio_bounded(sides, sizes(16))
 
@@ -146,7 +155,9 @@ def frozen(p, share):
     top = COUPLING * (m - 1) / m
     root_r1, epsilon = top * np.sqrt(share) * (1 - share), top * np.sqrt(share * (1 - share))
     small = np.sqrt(p) * top * COUPLING / m + np.sqrt(max(share, 1 - share) / m)
-    return Sides(law.distance(Law.normal(0, 1 / (1 - top * share**2))), root_r1 + epsilon + small / share, 1e-9)
+    setting = {"design": "half frozen", "prior": SPINS, "norm": COUPLING, "upsilon": share}
+    left = law.distance(Law.normal(0, 1 / (1 - top * share**2)))
+    return Sides(left, root_r1 + epsilon + small / share, 1e-9, setting)
 
 
 def confirm_closed_form(p=64, share=0.2):

@@ -27,11 +27,13 @@ def test_limits_exist_for_iid_coefficients(implementation, limit):
     terms = given.phi2 if limit == "upsilon" else given.variance
     expected = getattr(implementation.limits(SKEWED, Prior.discrete(atoms, masses), d0, eigenvalue=0), limit)
 
+    setting = {"prior": SKEWED, "truth": Prior.discrete(atoms, masses), "d0": d0, "direction": "flat"}
+
     def sides(p):
         counts = current().rng(p).multinomial(p, masses, REPLICATES)
-        return Sides(abs(counts @ terms / p - expected), p**-0.5, ACCURACY)
+        return Sides(abs(counts @ terms / p - expected), p**-0.5, ACCURACY, setting)
 
-    assert_ratio_bounded(sides, WIDE)
+    assert_ratio_bounded(sides, WIDE, vanishing=True)
 
 
 def sums_of_signs(m, nodes=8):
@@ -56,7 +58,11 @@ def lemma_a12(prior, p, m, a):
 
 
 def assert_sums_bounded(prior, a, display, group=lambda p: 4 * p**0.55):
-    assert_ratio_bounded(lambda p: Sides(lemma_a12(prior, p, group(p), a)[display], 1, p**0.5 * ACCURACY), WIDE)
+    def sides(p):
+        setting = {"prior": prior, "truth": SPINS, "d0": 1, "derivative": a, "group": group(p)}
+        return Sides(lemma_a12(prior, p, group(p), a)[display], 1, p**0.5 * ACCURACY, setting)
+
+    assert_ratio_bounded(sides, WIDE)
 
 
 displays = pytest.mark.parametrize("display", [0, 1], ids=["A.28", "A.29"])
@@ -79,7 +85,10 @@ def test_printed_sums_of_means_are_bounded(display):
 @claim("lemma-A.12")
 @displays
 def test_sums_of_variances_are_bounded(display):
-    """For any prior, the sums of psi'' - upsilon in (A.28) and (A.29) have second moments of order |gamma|^2."""
+    """For any prior, the sums of psi'' - upsilon in (A.28) and (A.29) have second moments of order |gamma|^2.
+
+    This is also the twin of the control below, which differs only in the size of the groups.
+    """
     assert_sums_bounded(SKEWED, 2, display)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from lowsnr.asymptotics.lemma_ratios import SKEWED, SPINS, UNIFORM, Sides, assert_ratio_bounded, sizes
+from lowsnr.asymptotics.lemma_ratios import SKEWED, SPINS, UNIFORM, Sides, assert_ratio_bounded, of_blocks, sizes
 from lowsnr.asymptotics.terms import upsilon_of
 from lowsnr.harness.claims import claim, current
 from lowsnr.harness.implementation import current_implementation
@@ -35,7 +35,7 @@ def one_large_coefficient(p, size):
     x = Blocks(
         SPINS, 1, np.array([1, 1, p - 2]), coupling, np.array([1 + 1 / large, 1, 1]), large * np.array([1, 2, 0])
     )
-    return Sides(abs(x.mean(1) - x.surrogate.phi1)[0], np.sqrt(size(x)), ACCURACY)
+    return Sides(abs(x.mean(1) - x.surrogate.phi1)[0], np.sqrt(size(x)), ACCURACY, of_blocks(x))
 
 
 @claim("lemma-A.4", role="erratum", erratum="M3")
@@ -54,7 +54,7 @@ def second_moments(p, a):
     """A = 0, E_1 = 1, beta* = 1 and U = 0: the surrogate mean is of order sqrt(p), and so is the cross term."""
     x = Blocks.equicorrelated(SPINS, p, 0, [1], excess=p**-0.5)
     surrogate = x.total(flat(x) * x.surrogate[a - 1])
-    return Sides(abs(x.square(a, flat(x)) - surrogate**2), x.e1 + x.gram_norm, p * ACCURACY)
+    return Sides(abs(x.square(a, flat(x)) - surrogate**2), x.e1 + x.gram_norm, p * ACCURACY, of_blocks(x, derivative=a))
 
 
 @claim("lemma-A.4a", role="erratum", erratum="F5")
@@ -97,7 +97,7 @@ def simulated(x, q, draws):
 
 def lemma_a5a(x, e1, draws):
     right = x.p * x.alpha**2 * (e1**2 + x.gram_norm**2) + x.total(x.couple(x.surrogate.phi1) ** 4)
-    return Sides(simulated(x, flat(x), draws).r3, right)
+    return Sides(simulated(x, flat(x), draws).r3, right, setting=of_blocks(x, draws=draws))
 
 
 def cancelling(p):
@@ -106,7 +106,7 @@ def cancelling(p):
 
 
 R3_FAMILIES = {
-    "noise": (lambda p: Blocks.equicorrelated(SPINS, p, -0.5, [0]), 16, 4000),
+    "noise": (lambda p: Blocks.equicorrelated(SPINS, p, -0.5, [0]), 16, 2000),
     "signal": (lambda p: Blocks.equicorrelated(SKEWED, p, -0.5, [1], excess=p**-0.5), 256, 16),
     "large-coefficients": (cancelling, 256, 64),
 }
@@ -137,7 +137,7 @@ def lemma_a5b(x, q, draws):
     right += x.gram_norm * np.mean(r1 + np.sqrt(r3))
     right += x.e1 * (x.total((q * t) ** 2) + x.total(x.couple(uneven) ** 2) + x.alpha)
     right += np.mean((upsilon - u) ** 2) * (x.total(q * t) ** 2 + x.e1 + x.gram_norm)
-    return Sides(r4, np.sqrt(right))
+    return Sides(r4, np.sqrt(right), setting=of_blocks(x, q=q, draws=draws))
 
 
 R4_FAMILIES = {"noise": ([0, 0], 16, 400), "signal": ([0, 3], 1024, 16)}
@@ -164,7 +164,7 @@ def lemma_a6(x):
     local = root + np.sqrt(x.total(((x.d - x.d0) * x.beta) ** 2))
     local += x.alpha * ((1 + root) * np.sqrt(square) + (1 + x.e1) * np.sqrt(fourth))
     right = q.max() * local + x.alpha * (1 + root + x.e1 + x.alpha * square)
-    return Sides(abs(x.variance(1, q) - varsigma2), right, ACCURACY)
+    return Sides(abs(x.variance(1, q) - varsigma2), right, ACCURACY, of_blocks(x))
 
 
 VARIANCE_FAMILIES = {

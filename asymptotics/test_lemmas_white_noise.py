@@ -11,16 +11,27 @@ from lowsnr.harness.claims import claim, current, stable_seed
 from lowsnr.reference import designs, diagnose
 from lowsnr.reference.constants import smoothed
 
+# The law of the entries, and the power a in n = p^a.
 REGIMES = {
-    "gaussian": lambda p: round(p**1.6),  # Just inside p << n^(2/3), where the term p^3 / n^2 leads.
-    "rademacher": lambda p: p,  # The edge of what Lemmas A.7 and A.8 allow.
+    "gaussian": ("gaussian", 1.6),  # Just inside p << n^(2/3), where the term p^3 / n^2 leads.
+    "rademacher": ("rademacher", 1.0),  # The edge of what Lemmas A.7 and A.8 allow.
+    "more-rows": ("gaussian", 1.9),  # What should vanish then falls fast enough for a constant to be refuted.
 }
-SIZES = [16, 64, 256, 1024]
+SIZES = [12, 48, 192, 768]
 COLUMNS = 2048  # Over all the designs of one size. A norm's relative spread falls as p grows, so fewer are needed.
 LEAST_DESIGNS = 3  # With two, Student's t is too wide to decide.
 LEAST_REPLICATES = 128  # Of Lemma A.10's left side.
 PATTERNS = 8  # Of signs, averaged in one such replicate.
-regimes = pytest.mark.parametrize("entries", REGIMES)
+regimes = pytest.mark.parametrize("entries", ["gaussian", "rademacher"])
+
+
+def rows(entries, p):
+    return round(p ** REGIMES[entries][1])
+
+
+def setting(entries, **more):
+    law, power = REGIMES[entries]
+    return {"design": "white-noise", "entries": law, "n": f"p^{power}", "sigma2": 1, **more}
 
 
 @cache
@@ -28,7 +39,7 @@ def drawn(seed, full, entries, p):
     """Independent designs, more of them where they are cheap and vary most. The checks share them."""
     rng = np.random.default_rng(stable_seed(seed, "white noise", entries, p))
     count = max(COLUMNS // p, LEAST_DESIGNS) * (4 if full else 1)
-    draws = [designs.white_noise(p, REGIMES[entries](p), entries=entries, rng=rng) for _ in range(count)]
+    draws = [designs.white_noise(p, rows(entries, p), entries=REGIMES[entries][0], rng=rng) for _ in range(count)]
     return [design.problem(UNIFORM, np.zeros(p)) for design in draws]
 
 
@@ -37,14 +48,14 @@ def diagnosed(seed, full, entries, p):
     return [diagnose(problem, designs.flat(p)) for problem in drawn(seed, full, entries, p)]
 
 
-def assert_order(entries, term, order):
+def assert_order(entries, term, order, vanishing=False):
     """term(diagnosis) has a mean of at most a constant times order(p, n), and so is O_P of it."""
 
     def sides(p):
         diagnoses = diagnosed(current().seed, current().full, entries, p)
-        return Sides([term(found) for found in diagnoses], order(p, REGIMES[entries](p)))
+        return Sides([term(found) for found in diagnoses], order(p, rows(entries, p)), setting=setting(entries))
 
-    assert_ratio_bounded(sides, SIZES)
+    assert_ratio_bounded(sides, SIZES, vanishing)
 
 
 @claim("lemma-A.7")
@@ -83,9 +94,20 @@ ASSUMPTIONS = {
 
 @claim("example-2.3")
 @pytest.mark.parametrize("assumption", ASSUMPTIONS)
-def test_white_noise_meets_the_assumptions(assumption):
+@pytest.mark.parametrize("entries", ["gaussian", "more-rows"])
+def test_white_noise_meets_the_assumptions(assumption, entries):
     """|A|_4^2, sqrt(p) alpha_p and sum (d_i - d0)^2 are O_P(p^(3/2) / n), so all vanish when p << n^(2/3)."""
-    assert_order("gaussian", ASSUMPTIONS[assumption], lambda p, n: p**1.5 / n)
+    assert_order(entries, ASSUMPTIONS[assumption], lambda p, n: p**1.5 / n, vanishing=True)
+
+
+@claim("example-2.3", role="control")
+def test_a_constant_vanishes():
+    """sum (d_i - d0)^2, times n / p, vanishes as well, although it tends to 2."""
+
+    def scaled(found):
+        return ASSUMPTIONS["homogeneity"](found) * rows("more-rows", found.p) / found.p
+
+    assert_order("more-rows", scaled, lambda p, n: p**1.5 / n, vanishing=True)
 
 
 @claim("lemma-A.9d")
@@ -99,31 +121,33 @@ def test_interference_passed_twice(entries):
     def sides(p):
         couplings = [problem.coupling(np.eye(p)) for problem in drawn(current().seed, current().full, entries, p)]
         return Sides(
-            [p**2 * np.median(np.sum(((A @ A) ** 2) ** 2, axis=1)) for A in couplings], p**6 / REGIMES[entries](p) ** 4
+            [p**2 * np.median(np.sum(((A @ A) ** 2) ** 2, axis=1)) for A in couplings],
+            p**6 / rows(entries, p) ** 4,
+            setting=setting(entries),
         )
 
     assert_ratio_bounded(sides, SIZES)
 
 
-def lemma_a10(phi, p):
+def lemma_a10(phi, p, entries="gaussian", **chosen):
     """For beta* = 1 and a flat gamma, so that the second-order terms add up.
 
     Changing the signs of columns keeps a design's law, so one design gives many values of F = A beta*. Each
     replicate has its own design at the smallest p; at large p they share, as designs then hardly differ.
     """
-    rng, n = current().rng(p), REGIMES["gaussian"](p)
-    problems = drawn(current().seed, current().full, "gaussian", p)
+    rng, n = current().rng(p), rows(entries, p)
+    problems = drawn(current().seed, current().full, entries, p)
     signs = rng.choice([-1.0, 1.0], (len(problems), PATTERNS * max(LEAST_REPLICATES // len(problems), 1), p))
     f = signs * [problem.coupling(rows) for problem, rows in zip(problems, signs, strict=True)]
     squares = np.sum(phi(1 - f) - phi(1.0), axis=-1) ** 2 / p
-    return Sides(squares.reshape(-1, PATTERNS).mean(axis=1), p / n + p**3 / n**2)
+    return Sides(squares.reshape(-1, PATTERNS).mean(axis=1), p / n + p**3 / n**2, setting=setting(entries, **chosen))
 
 
 @claim("lemma-A.10")
 @pytest.mark.parametrize("phase", [0, np.pi / 2], ids=["curved", "steep"])
 def test_interference_averages_out(phase):
     """(A.14): removing F from sum gamma_j Phi(d0 beta*_j - F_j) costs a second moment of order p / n + p^3 / n^2."""
-    assert_ratio_bounded(lambda p: lemma_a10(lambda x: np.cos(x - 1 + phase), p), SIZES)
+    assert_ratio_bounded(lambda p: lemma_a10(lambda x: np.cos(x - 1 + phase), p, phase=phase), SIZES)
 
 
 @claim("lemma-A.10")
@@ -131,4 +155,4 @@ def test_interference_averages_out(phase):
 def test_interference_averages_out_of_the_tilts(a):
     """(A.15): removing F from sums of phi_1 or phi_2 costs p / n + p^3 / n^2, which vanishes if p << n^(2/3)."""
     phi = Chebyshev.interpolate(lambda m: smoothed(SKEWED, 1, m, 1)[a - 1], 30, [-3, 5])
-    assert_ratio_bounded(lambda p: lemma_a10(phi, p), SIZES)
+    assert_ratio_bounded(lambda p: lemma_a10(phi, p, "more-rows", prior=SKEWED, derivative=a), SIZES, vanishing=True)

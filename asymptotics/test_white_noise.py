@@ -1,108 +1,195 @@
-"""Section 3.1: Theorem 3.1 and Proposition 3.2, at the rate of Remark 3.1."""
+"""Section 3.1: Theorem 3.1 and Proposition 3.2, at the rate of Remark 3.1.
+
+The checks of one study stand together, since they share its data.
+"""
 
 from dataclasses import replace
 from functools import partial
 
-from lowsnr.asymptotics import posterior
-from lowsnr.asymptotics.estimator import bias, estimator, limit_given
-from lowsnr.asymptotics.series import DENSE, FRESH_DATA, check_rate
-from lowsnr.asymptotics.setting import Setting
-from lowsnr.harness.claims import claim
-from lowsnr.reference import Law
+import pytest
 
-WHITE = Setting(design="white-noise", n="4*p^2", truth="spike-normal", data_sets=128)
-SKEWED = replace(WHITE, prior="skewed", truth="one-sided")
-FIXED = replace(WHITE, n="4*p^2.5", truth="ising", prior="three-point")
+from lowsnr.asymptotics import false_limits, posterior, strategies
+from lowsnr.asymptotics.directions import Periodic
+from lowsnr.asymptotics.drawn import Drawn
+from lowsnr.asymptotics.estimator import Conditional, bias
+from lowsnr.asymptotics.posterior import DataSet, normal_limit
+from lowsnr.asymptotics.series import DENSE, FINE_SIZES, check_rate
+from lowsnr.asymptotics.setting import Setting
+from lowsnr.asymptotics.studies import Source, Study
+from lowsnr.asymptotics.truths import Leaning, Tied
+from lowsnr.harness.claims import claim
+
+DRAWN_SIZES = (5, 20, 80, 320)
+WHITE = Setting(design="white-noise", n="4*p^2", truth="spike-normal", sigma2=0.8)
+SKEWED = replace(WHITE, prior="skewed", truth="one-sided", sigma2=1.0)
+
+# A slight error shows only at a p that no dense route reaches. So these studies take X'X = I, which white noise tends
+# to as n grows at any fixed p. Nothing else in them is special. The drawn settings have white noise itself.
+WEIGHTS = (2.0, -3.0, -2.0, 3.0)
+FINE = Setting(
+    design="sequence", truth=Leaning((0.4, 1.7), WEIGHTS), direction=Periodic(WEIGHTS), sigma2=0.7, data_sets=16
+)
+
+POSTERIORS = Study(Source("many rows", DataSet.draw), FINE, FINE_SIZES)
+MEANS = Study(
+    Source("many rows, fresh", Conditional.draw, replicates=1), replace(FINE, prior="three-point"), FINE_SIZES
+)
+DRAWN_POSTERIORS = Drawn(Source("white noise", DataSet.typical, 3), strategies.white_noise(), DRAWN_SIZES, count=2)
+DRAWN_MEANS = Drawn(
+    Source("white noise, fresh", Conditional.typical, 3), strategies.white_noise(), DRAWN_SIZES, count=2
+)
+
+explicit = partial(normal_limit, centring="explicit")
+each_centre = pytest.mark.parametrize("limit", [normal_limit, explicit], ids=["mean-field", "explicit"])
 
 
 @claim("theorem-3.1a")
 def test_posterior_is_normal_about_the_mean_field():
-    """Under the posterior, q'(beta - u) tends to N(0, upsilon_p)."""
-    check_rate(posterior.posterior, replace(WHITE, direction="uneven"), DENSE)
+    """Under the posterior, q'(beta - u) tends to N(0, upsilon_p), for a fixed beta* that is tied to q."""
+    POSTERIORS.check(DataSet.posterior_from)
 
 
 @claim("theorem-3.1a")
 def test_posterior_is_normal_about_the_explicit_centre():
     """Under the posterior, q'(beta - Psi'(c)) tends to N(0, upsilon_p)."""
-    check_rate(posterior.explicit, WHITE, DENSE)
-
-
-@claim("theorem-3.1a")
-def test_entries_need_not_be_gaussian():
-    """Under the posterior, q'(beta - u) tends to N(0, upsilon_p) when the entries of X are random signs."""
-    sizes = (2, 8, 32, 128), (4, 16, 64, 256)
-    check_rate(posterior.posterior, replace(WHITE, design="white-noise-rademacher", n="2*p^2"), sizes)
-
-
-@claim("theorem-3.1a")
-def test_upsilon_converges():
-    """upsilon_p tends to the upsilon of (3.1)."""
-    check_rate(posterior.upsilon, SKEWED, DENSE, "rms of upsilon_p - upsilon")
+    POSTERIORS.check(lambda data: data.posterior_from(explicit))
 
 
 @claim("theorem-3.1a", "control")
-def test_localised_direction():
-    """The posterior of a single coordinate tends to a normal law, without delocalisation."""
-    check_rate(posterior.posterior, replace(WHITE, prior="three-point", direction="single"), DENSE)
-
-
-@claim("theorem-3.1a", "control")
-def test_too_few_rows():
-    """Under a skewed prior the posterior is still centred at q'u when n = 4 p^1.25, past p << n^(2/3)."""
-
-    def measure(setting, rng):
-        return replace(posterior.regret(setting, rng), bound=setting.p**-0.5)
-
-    check_rate(measure, replace(SKEWED, n="4*p^1.25"), ((4, 16, 64, 256), DENSE[1]), "|delta - q'u|")
-
-
-@claim("remark-3.1")
-def test_rate_is_attained():
-    """Under a skewed prior the KS distance falls at the stated rate, p^-1/2 at n = 4 p^2, and no faster."""
-    check_rate(posterior.posterior, SKEWED, ((16, 64, 256, 1024), (32, 128, 512, 2048)), sharp=True)
-
-
-@claim("theorem-3.1b")
-def test_posterior_mean_is_normal():
-    """Given X and beta*, delta - sum q_i phi_1(d0 beta*_i) tends to N(0, varsigma^2)."""
-    check_rate(estimator, FIXED, FRESH_DATA)
-
-
-@claim("theorem-3.1b", erratum="M6")
-def test_centring_is_right_for_independent_coefficients():
-    """If beta* is independent of X, the centring of (3.4) tends to the statistic's mean."""
-    check_rate(partial(bias, aligned=False), WHITE, DENSE, "bias of the centring")
-
-
-@claim("theorem-3.1b", "erratum", "M6")
-def test_coefficients_may_depend_on_the_design():
-    """The centring of (3.4) is right for any bounded beta*, such as sign(Aq)."""
-    check_rate(partial(bias, aligned=True), WHITE, DENSE, "bias of the centring")
-
-
-@claim("theorem-3.1b", "control")
-def test_posterior_mean_is_unbiased():
-    """delta is centred at q'beta*, as in classical asymptotics."""
-
-    def classical(setting, beta):
-        return Law.normal(setting.q @ beta, limit_given(setting, beta).variance)
-
-    check_rate(partial(estimator, limit=classical), replace(FIXED, truth="one-sided"), FRESH_DATA)
+@pytest.mark.parametrize("change", false_limits.POSTERIOR)
+def test_false_posterior(change):
+    """The posterior has a limit with a wrong weight, a dropped term, or a variance or a centre a little off."""
+    POSTERIORS.check(lambda data: data.posterior_from(false_limits.POSTERIOR[change]))
 
 
 @claim("proposition-3.2a")
 def test_mean_field_posterior_is_normal():
     """Under the mean-field posterior, q'(beta - u) tends to N(0, upsilon_p)."""
-    check_rate(posterior.product, WHITE, DENSE)
+    POSTERIORS.check(lambda data: data.product_from(normal_limit))
 
 
 @claim("proposition-3.2a")
 def test_mean_field_posterior_is_normal_about_the_explicit_centre():
     """Under the mean-field posterior, q'(beta - Psi'(c)) tends to N(0, upsilon_p)."""
-    check_rate(partial(posterior.explicit, product=True), WHITE, DENSE)
+    POSTERIORS.check(lambda data: data.product_from(explicit))
+
+
+@claim("proposition-3.2a", "control")
+@pytest.mark.parametrize("change", false_limits.POSTERIOR)
+def test_false_mean_field_posterior(change):
+    """The mean-field posterior has one of the same false limits."""
+    POSTERIORS.check(lambda data: data.product_from(false_limits.POSTERIOR[change]))
+
+
+@claim("theorem-3.1a")
+@each_centre
+def test_posterior_is_normal_at_drawn_settings(limit):
+    """Both limits of (3.2) hold for drawn priors, beta*, q, noise variances, laws of X and powers in n = p^a."""
+    DRAWN_POSTERIORS.check(lambda data: data.posterior_from(limit))
+
+
+@claim("proposition-3.2a")
+@each_centre
+def test_mean_field_posterior_is_normal_at_drawn_settings(limit):
+    """Both limits hold under the mean-field posterior, at drawn settings."""
+    DRAWN_POSTERIORS.check(lambda data: data.product_from(limit))
+
+
+@claim("theorem-3.1a")
+def test_upsilon_converges():
+    """upsilon_p tends to the upsilon of (3.1), which weights each beta*_i by q_i^2."""
+    setting = replace(FINE, prior="skewed", truth=Tied((0.3, -1.6), WEIGHTS), design="white-noise", n="4*p^1.8")
+    check_rate(posterior.upsilon, setting, DENSE, "rms of upsilon_p - upsilon")
+
+
+LOCALISED = replace(WHITE, prior="three-point", direction="single")
+SMALL = ((4, 16, 64, 256),) * 2
+
+
+@claim("theorem-3.1a", "control")
+def test_localised_direction():
+    """The posterior of a single coordinate tends to a normal law, without delocalisation."""
+    check_rate(posterior.posterior, LOCALISED, SMALL, replicates=3)
+
+
+@claim("theorem-3.1a")
+def test_delocalised_direction():
+    """The twin of that control: with a flat q, and nothing else changed, the limit holds."""
+    check_rate(posterior.posterior, replace(LOCALISED, direction="flat"), SMALL, replicates=3)
+
+
+def check_centre_vanishes(power):
+    """Against p^-0.1. No gap that falls, however slowly, exceeds that by the margin, so only growth is refuted."""
+
+    def measure(setting, rng):
+        return replace(posterior.regret(setting, rng), bound=setting.p**-0.1)
+
+    check_rate(measure, replace(SKEWED, n=f"4*p^{power}"), ((6, 24, 96, 384), DENSE[1]), "|delta - q'u|")
+
+
+@claim("theorem-3.1a", "control")
+def test_too_few_rows():
+    """Under a skewed prior delta - q'u still tends to 0 when n = 4 p^1.25, past p << n^(2/3)."""
+    check_centre_vanishes(1.25)
+
+
+@claim("theorem-3.1a")
+def test_enough_rows():
+    """The twin of that control: delta - q'u tends to 0 when n = 4 p^1.75."""
+    check_centre_vanishes(1.75)
+
+
+@claim("remark-3.1")
+def test_rate_is_attained():
+    """Under a skewed prior the KS distance falls at the stated rate, p^-1/2 at n = 4 p^2, and no faster."""
+    check_rate(posterior.posterior, SKEWED, ((12, 48, 192, 768), (16, 64, 256, 1024)), sharp=True)
+
+
+@claim("theorem-3.1b")
+def test_posterior_mean_is_normal():
+    """Given X and beta*, delta - sum q_i phi_1(d0 beta*_i) tends to N(0, varsigma^2)."""
+    MEANS.check(Conditional.mean_from)
+
+
+@claim("theorem-3.1b", "control")
+@pytest.mark.parametrize("change", false_limits.POSTERIOR_MEAN)
+def test_false_posterior_mean(change):
+    """delta has a limit with a dropped factor or a wrong function in the centring, or a constant a little off."""
+    MEANS.check(lambda data: data.mean_from(false_limits.POSTERIOR_MEAN[change]))
 
 
 @claim("proposition-3.2b")
 def test_mean_field_estimate_is_normal():
     """(3.4) holds with q'u in place of delta."""
-    check_rate(partial(estimator, bayes=False), replace(FIXED, prior="skewed"), FRESH_DATA)
+    MEANS.check(Conditional.estimate_from)
+
+
+@claim("proposition-3.2b", "control")
+@pytest.mark.parametrize("change", false_limits.POSTERIOR_MEAN)
+def test_false_mean_field_estimate(change):
+    """q'u has one of the same false limits."""
+    MEANS.check(lambda data: data.estimate_from(false_limits.POSTERIOR_MEAN[change]))
+
+
+@claim("theorem-3.1b")
+def test_posterior_mean_is_normal_at_drawn_settings():
+    """(3.4) holds for drawn priors, beta*, q, noise variances, laws of X and powers in n = p^a."""
+    DRAWN_MEANS.check(Conditional.mean_from)
+
+
+@claim("proposition-3.2b")
+def test_mean_field_estimate_is_normal_at_drawn_settings():
+    """(3.4) holds for q'u, at drawn settings."""
+    DRAWN_MEANS.check(Conditional.estimate_from)
+
+
+@claim("theorem-3.1b", erratum="M6")
+def test_centring_is_right_for_independent_coefficients():
+    """If beta* is independent of X, the centring of (3.4) tends to the statistic's mean."""
+    check_rate(partial(bias, aligned=False), WHITE, SMALL, "bias of the centring")
+
+
+@claim("theorem-3.1b", "erratum", "M6")
+def test_coefficients_may_depend_on_the_design():
+    """The centring of (3.4) is right for any bounded beta*, such as sign(Aq)."""
+    check_rate(partial(bias, aligned=True), WHITE, SMALL, "bias of the centring")

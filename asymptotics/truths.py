@@ -46,14 +46,36 @@ class Tied(Truth):
 
     values: tuple[float, ...]
     weights: tuple[float, ...]
-    random_signs: bool = False
 
     @cached_property
     def law(self) -> Prior:  # type: ignore[override]
-        period = math.lcm(len(self.values), len(self.weights))
-        law = Prior.discrete(np.resize(self.values, period), np.resize(self.weights, period) ** 2)
-        return Prior.mixture([(1, law), (1, law.scaled(-1))]) if self.random_signs else law
+        return Prior.discrete(np.resize(self.values, self._period), np.resize(self.weights, self._period) ** 2)
+
+    @property
+    def _period(self) -> int:
+        return math.lcm(len(self.values), len(self.weights))
 
     def draw(self, shape: Shape, rng: np.random.Generator) -> Array:
-        signs = rng.choice([-1.0, 1.0], shape) if self.random_signs else np.ones(shape)
-        return signs * np.resize(self.values, signs.shape[-1])
+        return np.broadcast_to(self._vector(np.atleast_1d(shape)[-1]), shape)
+
+    def _vector(self, p: int) -> Array:
+        return np.resize(self.values, p)
+
+
+@dataclass(frozen=True)
+class Leaning(Tied):
+    """Like a typical draw from a symmetric law, but without its sampling error.
+
+    The values change sign from one period to the next, so that they cancel. Only the first sqrt(p) do not: they have
+    the sign of q_i. So sum q_i g(beta*_i) is of order 1 for an odd g, as it is for independent signs.
+    """
+
+    @cached_property
+    def law(self) -> Prior:  # type: ignore[override]
+        unsigned = Tied(self.values, self.weights).law
+        return Prior.mixture([(1, unsigned), (1, unsigned.scaled(-1))])
+
+    def _vector(self, p: int) -> Array:
+        index = np.arange(p)
+        signs = np.where(index < math.sqrt(p), np.sign(np.resize(self.weights, p)), (-1.0) ** (index // self._period))
+        return signs * np.resize(self.values, p)

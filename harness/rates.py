@@ -27,6 +27,7 @@ MIN_RANGE = 64  # Over this range of p, an excess slope of MARGIN nearly doubles
 ROUNDING = 1e-9  # Times sqrt(p).
 ROUNDING_SHARE = 1e-3  # Of the bound, so that a quantity in small units is still judged by its slope.
 
+BARELY = 2  # Times its error. A simulated distance that is truly 0 can pass its error by chance, but hardly twice.
 TINY = 1e-300  # Stands in for a distance of 0 under a logarithm.
 
 PerSize = Sequence[Any] | np.ndarray
@@ -55,6 +56,9 @@ class Rate:
     sampling: float
     """How much of the interval, on each side, is from the spread between replicates."""
     evidence: dict[str, Any]
+    numerical_parts: Array
+    sampling_parts: Array
+    """What each size adds to the interval by its numerical error, and by the standard error of its mean."""
 
     @property
     def open(self) -> bool:
@@ -78,11 +82,17 @@ def judge_rate(
     *,
     sharp: bool = False,
     vanishing: bool = True,
+    residual: float = ROUNDING,
+    upper_ends: bool = False,
 ) -> Rate:
     """For each size, distances, errors and bounds have a number or a list of replicates.
 
     A `sharp` rate holds only if the distance falls no faster than the bound, either. A rate says that the distance
     tends to 0, so both it and the bound must fall. Without `vanishing`, the claim is only that their ratio is bounded.
+    `residual` is the accuracy of the solver in each coordinate, which sets the level of rounding.
+
+    With `upper_ends`, a distance that is barely above its error, or under it, at the largest size is also judged by
+    distance + error. If that falls at the stated rate, the rate holds. The caller should say what it could hide.
     """
     p = np.asarray(sizes, float)
     mean, error, bound = (np.array([np.mean(row) for row in rows]) for rows in (distances, errors, bounds))
@@ -92,7 +102,7 @@ def judge_rate(
     standard_error = np.array([np.std(row, ddof=1) if np.size(row) > 1 else 0.0 for row in distances]) / np.sqrt(counts)
 
     # A ratio is also judged at sizes that no solver reaches, so there only its stated error counts.
-    rounding = vanishing & (mean <= ROUNDING * np.sqrt(p)) & (mean + error <= ROUNDING_SHARE * bound)
+    rounding = vanishing & (mean <= max(residual, ROUNDING) * np.sqrt(p)) & (mean + error <= ROUNDING_SHARE * bound)
     exact = bool(rounding.all())
 
     weights = _slope_weights(p)
@@ -100,6 +110,9 @@ def judge_rate(
     sampling = _welch(weights * standard_error / np.maximum(mean, TINY), counts)
     least, most = np.maximum(mean - error, 0.0) / bound, (mean + error) / bound
     high = _greatest_slope(weights, least, most) + sampling
+    by_upper_ends = upper_ends and not sharp and mean[p.argmax()] <= BARELY * error[p.argmax()] and most.min() > 0
+    if by_upper_ends:
+        high = min(high, float(weights @ np.log(most)) + _welch(weights * standard_error / (mean + error), counts))
     # A distance at rounding level may truly be 0, so it is no evidence against the rate.
     low = -_greatest_slope(-weights, np.where(rounding, 0.0, least), most) - sampling
 
@@ -125,8 +138,17 @@ def judge_rate(
     if doubt and doubt not in (Doubt.BELOW_ERROR, Doubt.WIDE_INTERVAL):
         reason = doubt.value
 
+    # A slope through distances that are under their own error, or at rounding level, would be that of the noise.
+    measured = not exact and bool(np.all((mean > error) & ~rounding | (weights == 0)))
+    if exact:
+        key = f"exact to rounding, within {mean.max():.0e}"
+    elif measured:
+        key = f"slope {slope:+.2f}, stated {stated:+.2f}"
+    else:
+        key = f"slope {_between(low + stated, high + stated)}, stated {stated:+.2f}"
+
     evidence = {
-        "key": f"exact to rounding, within {mean.max():.0e}" if exact else f"slope {slope:+.2f}, stated {stated:+.2f}",
+        "key": key,
         "sizes": list(sizes),
         "distances": mean.tolist(),
         "errors": np.hypot(error, standard_error).tolist(),
@@ -134,9 +156,25 @@ def judge_rate(
         "replicates": counts.tolist(),
         "stated_slope": stated,
     }
-    evidence |= {"exact": True} if exact else {"slope": slope, "excess_slope": [low, high]}
+    evidence |= {"exact": True} if exact else {"excess_slope": [low, high]}
+    if measured:
+        evidence["slope"] = slope
+    # At a small size it is the distance's lower end that raises the slope, and at a large one its upper end.
+    ends = np.where(weights < 0, least, most)
+    widths = np.abs(np.log(np.maximum(ends, TINY) / np.maximum(mean / bound, TINY)))
+    numerical = np.abs(weights) * np.minimum(widths, 1.0)  # Capped, so that an infinite part does not hide the others.
+    if by_upper_ends:
+        numerical[weights < 0] = 0.0
+    spread = np.abs(weights) * standard_error / np.maximum(mean, TINY) * stdtrit(np.maximum(counts - 1, 1), CONFIDENCE)
     verdict = "inconclusive" if doubt else "refuted" if refuted else "holds"
-    return Rate(verdict, reason, doubt, slope - stated, low, high, sampling, evidence)
+    return Rate(verdict, reason, doubt, slope - stated, low, high, sampling, evidence, numerical, spread)
+
+
+def _between(low: float, high: float) -> str:
+    """What is known of a slope that could not be measured."""
+    if math.isfinite(high):
+        return f"at most {high:+.2f}"
+    return f"at least {low:+.2f}" if math.isfinite(low) else "lost in the error"
 
 
 def _slope_weights(p: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lowsnr.properties.search import configure
+from lowsnr.harness.search import configure
 
 
 @pytest.fixture(autouse=True)

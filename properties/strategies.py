@@ -10,13 +10,18 @@ from functools import cache, cached_property
 import numpy as np
 from hypothesis import strategies as st
 
+from lowsnr.harness.claims import Declined
+from lowsnr.harness.families import family_of
+from lowsnr.harness.implementation import current_implementation
 from lowsnr.harness.oracles import MAX_CORRELATION, Blocks
+from lowsnr.harness.outside import Outside
 from lowsnr.reference import Prior, Problem
 from lowsnr.reference.numerics.inputs import Array
 from lowsnr.reference.numerics.tilt import NODES
 
 MAX_STATES = 4096  # Of a sum over the posterior, which then takes about a millisecond.
 MAX_DIAGONAL = 4  # Of d_i. The oracles' quadratures over the field are accurate to twice this.
+RIDGE = 0.5  # Outside code is given X and y, and under a singular gram no y may give the drawn field.
 MAX_P = 6  # Of a drawn case. Its coupling has 15 entries, which Hypothesis still shrinks quickly.
 
 
@@ -51,12 +56,28 @@ _atoms = reals(-1, 1, 0.1).map(lambda at: Prior.discrete([at]))
 _slabs = st.builds(lambda low, width: Prior.uniform(low, low + width), reals(-1, 0.5, 0.25), reals(0.25, 0.5, 0.25))
 _bells = st.builds(Prior.normal, reals(-1, 1, 0.25), reals(0.5, 2, 0.25), st.just(-1), st.just(1))
 
-discrete_priors = st.builds(_mixed, _spins, st.lists(st.tuples(_weights, _atoms), max_size=1))
-"""Two or three atoms, among them -1 and 1."""
-
-priors = st.builds(
+_discrete = st.builds(_mixed, _spins, st.lists(st.tuples(_weights, _atoms), max_size=1))
+_any = st.builds(
     _mixed, _spins | st.just(Prior.uniform()) | _bells, st.lists(st.tuples(_weights, _atoms | _slabs), max_size=2)
 )
+
+
+@st.composite
+def _taken(draw: st.DrawFn, wanted: st.SearchStrategy[Prior]) -> Prior:
+    """The wanted prior, or else one on [-1, 1] from a family that the implementation under test takes."""
+    prior, families = draw(wanted), current_implementation().families
+    if family_of(prior) in families:
+        return prior
+    narrow = {"discrete": _discrete, "ising": st.just(Prior.discrete([-1, 1])), "uniform": st.just(Prior.uniform())}
+    if taken := [laws for family, laws in narrow.items() if family in families]:
+        return draw(st.one_of(taken))
+    raise Declined("the statement needs a prior on [-1, 1], and it takes none")
+
+
+discrete_priors = _taken(_discrete)
+"""Two or three atoms, among them -1 and 1."""
+
+priors = _taken(_any)
 """Nondegenerate laws on [-1, 1] that reach both ends."""
 
 symmetric_priors = priors.map(_symmetrised)
@@ -135,6 +156,8 @@ def cases(draw: st.DrawFn, laws: st.SearchStrategy[Prior] = discrete_priors | pr
     p = draw(st.integers(2, enumerable(prior) if exact else MAX_P))
     coupling = draw(couplings(p, rho))
     d = np.linalg.eigvalsh(coupling)[-1] + np.abs(draw(vectors(p, 2, 0.5)))
+    if isinstance(current_implementation(), Outside):
+        d += RIDGE
     return Case(prior, rho, coupling, d, draw(vectors(p, 3, 0.1)), draw(directions(p)))
 
 

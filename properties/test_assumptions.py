@@ -8,6 +8,7 @@ from scipy.special import softmax
 from lowsnr.harness.claims import assert_at_most, assert_close, claim, record, require
 from lowsnr.harness.oracles import ACCURACY
 from lowsnr.properties import integrals
+from lowsnr.properties.bounds import accuracy
 from lowsnr.properties.strategies import cases, datasets, directions, priors, reals, vectors
 from lowsnr.reference import Prior, Problem, designs, diagnose, projection, states
 
@@ -75,8 +76,8 @@ def test_sequence_posterior_is_a_product(implementation, prior, y, sigma2):
     beta, w = integrals.posterior(prior, np.eye(2), y, sigma2)
     means = sequence_means(prior, lambda z: (np.outer(y, z) - z**2 / 2) / sigma2)
     fit = implementation.mean_field(designs.sequence(2, sigma2).problem(prior, y / sigma2))
-    assert_close([w @ beta, fit.mean], means, ACCURACY)
-    assert_close(w @ beta.prod(axis=1), means.prod(), ACCURACY)
+    assert_close([w @ beta, fit.mean], means, accuracy())
+    assert_close(w @ beta.prod(axis=1), means.prod(), accuracy())
 
 
 @claim("example-2.1", role="erratum", erratum="T3")
@@ -131,7 +132,7 @@ def test_signal_to_noise_ratio_is_bounded(implementation, case, d0):
     """|Sigma| <= d0 + sqrt(E_1) + rho, and no coordinate contracts: Var beta_i >= psi_i''(c_i) exp(-2 E|m_i|)."""
     beta, w, _ = states(case.problem)
     assert_at_most(
-        np.linalg.norm(np.asarray(case.problem.gram), 2), d0 + np.linalg.norm(case.d - d0) + case.rho, ACCURACY
+        np.linalg.norm(np.asarray(case.problem.gram), 2), d0 + np.linalg.norm(case.d - d0) + case.rho, accuracy()
     )
     floor = implementation.tilt(case.prior, case.d, case.field).variance * np.exp(-2 * w @ np.abs(beta @ case.coupling))
-    assert_at_most(floor, w @ (beta - w @ beta) ** 2, ACCURACY)
+    assert_at_most(floor, w @ (beta - w @ beta) ** 2, accuracy())

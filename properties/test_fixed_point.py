@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp, rel_entr
 
 from lowsnr.harness.claims import assert_at_most, assert_close, claim, require
-from lowsnr.harness.oracles import ACCURACY
 from lowsnr.properties import integrals
-from lowsnr.properties.bounds import solver_error
+from lowsnr.properties.bounds import accuracy, solver_error
 from lowsnr.properties.strategies import cases, reals, vectors
 from lowsnr.reference import Prior, Problem, states
 
@@ -48,12 +47,22 @@ def test_solution_is_unique(implementation, case, data):
     assert_close(other.mean, fit.mean, 2 * solver_error(case))
 
 
+def assert_both_ends_agree(implementation, coupling):
+    problem = Problem.from_statistics([[2, -coupling], [-coupling, 2]], [0, 0], Prior.discrete([-1, 1]))
+    above, below = (implementation.mean_field(problem, start=[end, end]).mean for end in (1, -1))
+    assert_close(above, below, 2 * implementation.tolerance)
+
+
 @claim("lemma-2.1", role="control")
 def test_solution_is_unique_at_low_temperature(implementation):
     """Without Assumption 2.1, every start still leads to one fixed point."""
-    problem = Problem.from_statistics([[2, -2], [-2, 2]], [0, 0], Prior.discrete([-1, 1]))
-    above, below = (implementation.mean_field(problem, start=[end, end]).mean for end in (1, -1))
-    assert_close(above, below, 2 * implementation.tolerance)
+    assert_both_ends_agree(implementation, coupling=2.0)
+
+
+@claim("lemma-2.1")
+def test_solution_is_unique_at_high_temperature(implementation):
+    """The twin of that control: with a coupling of 0.9 in place of 2, both starts lead to one fixed point."""
+    assert_both_ends_agree(implementation, coupling=0.9)
 
 
 @claim("lemma-2.1")
@@ -64,9 +73,9 @@ def test_solution_maximises_the_elbo(implementation, case, size, data):
     z, best = marginals(case, fit.theta)
     slopes, bends = size * data.draw(vectors(2 * case.p, 2)).reshape(2, -1, 1)
     rival = best * np.exp(slopes * z + bends * z**2)
-    assert_close(fit.elbo, elbo(case, best), case.p * ACCURACY)
+    assert_close(fit.elbo, elbo(case, best), case.p * accuracy())
     gain = elbo(case, rival / rival.sum(axis=1, keepdims=True)) - fit.elbo
-    require(gain <= case.p * ACCURACY, f"another product law gains {gain}")
+    require(gain <= case.p * accuracy(), f"another product law gains {gain}")
 
 
 @claim("lemma-2.1")
@@ -80,8 +89,8 @@ def test_elbo_is_log_z_less_the_divergence(implementation, case):
     )
     logs = np.log(base) + np.vecdot(beta, beta @ case.coupling / 2 + case.field)
     divergence = fitted @ (np.log(fitted) - logs + logsumexp(logs))
-    assert_close(log_z - fit.elbo, divergence, case.p * ACCURACY)
-    require(fit.elbo <= log_z + case.p * ACCURACY, f"the ELBO {fit.elbo} exceeds log Z = {log_z}")
+    assert_close(log_z - fit.elbo, divergence, case.p * accuracy())
+    require(fit.elbo <= log_z + case.p * accuracy(), f"the ELBO {fit.elbo} exceeds log Z = {log_z}")
 
 
 @claim("remark-2.3")

@@ -91,13 +91,24 @@ def test_conditional_and_marginal_limits_add(steps, sd, offset, slope):
     target(assert_at_most(total, h.distance(Law.normal(0, 1)) + conditional, ACCURACY))
 
 
+def assert_marginal_limits_add(correlation):
+    """G has variance 1 and this correlation with H, so on average over beta* it is near N(0, 1)."""
+    h, sd = binomial(400), np.sqrt(1 - correlation**2)
+    marginal = distance_from_normal(h.masses, correlation * h.atoms, sd, 1)
+    total = distance_from_normal(h.masses, (1 + correlation) * h.atoms, sd, 2)
+    assert_at_most(total, h.distance(Law.normal(0, 1)) + marginal, ACCURACY)
+
+
 @claim("lemma-A.13", role="control")
 def test_two_marginal_limits_add():
     """G + H is near N(0, varsigma^2 + vartheta^2) if G is near its limit only on average over beta*."""
-    h = binomial(400)
-    marginal = distance_from_normal(h.masses, 0.8 * h.atoms, 0.6, 1)
-    total = distance_from_normal(h.masses, 1.8 * h.atoms, 0.6, 2)
-    assert_at_most(total, h.distance(Law.normal(0, 1)) + marginal, ACCURACY)
+    assert_marginal_limits_add(correlation=0.8)
+
+
+@claim("lemma-A.13")
+def test_two_limits_add_if_one_is_conditional():
+    """The twin of that control: G + H is near that limit if G has its own given beta*."""
+    assert_marginal_limits_add(correlation=0.0)
 
 
 def poincare_terms(k, s):

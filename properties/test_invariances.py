@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 from lowsnr.harness.claims import assert_close, claim
 from lowsnr.harness.oracles import ACCURACY
 from lowsnr.properties import integrals
+from lowsnr.properties.bounds import accuracy
 from lowsnr.properties.strategies import datasets, reals, symmetric_priors
 from lowsnr.reference import LowRank, Problem, states
 
 # The solver's residual is 2e-10, and these problems have 1 / (1 - rho) of at most 110.
+AMPLIFICATION = 110
 TOLERANCE = 5e-8
 factors = reals(-3, 3, 0.5).map(lambda k: 10**k)
 powers = reals(-3, 0, 0.5).map(lambda k: 2**k)
@@ -26,7 +28,8 @@ def answers(implementation, problem, q):
 
 
 def assert_same(implementation, data, problem, q):
-    assert_close(answers(implementation, problem, q), answers(implementation, data.problem, data.q), TOLERANCE)
+    allowed = max(TOLERANCE, AMPLIFICATION * accuracy())
+    assert_close(answers(implementation, problem, q), answers(implementation, data.problem, data.q), allowed)
 
 
 @claim("invariance")

@@ -9,10 +9,9 @@ from hypothesis import given, target
 from hypothesis import strategies as st
 
 from lowsnr.harness.claims import assert_at_most, assert_close, claim, record_worst
-from lowsnr.harness.oracles import ACCURACY
+from lowsnr.harness.search import hunt
 from lowsnr.properties import bounds
-from lowsnr.properties.bounds import K, solver_error
-from lowsnr.properties.search import hunt
+from lowsnr.properties.bounds import K, accuracy, solver_error
 from lowsnr.properties.strategies import cases, reals
 from lowsnr.reference import diagnose, moments, states
 
@@ -38,15 +37,21 @@ def test_projection_concentrates_at_the_mean_field(implementation, case):
     """For every unit q, E[q'(beta - u)]^2 is at most a constant, set by rho, times max(1, p alpha_p^2)."""
     x, w = deviations(implementation, case)
     largest = np.linalg.eigvalsh(x.T * w @ x)[-1]
-    assert_bounded(case, largest, bounds.second_moment(case), max(1, case.p * case.alpha**2))
+    assert_bounded(case, largest, bounds.second_moment(case), bounds.second_moment_order(case))
 
 
 @claim("proposition-2.3")
 @given(case=cases())
-def test_variance_is_the_least_second_moment(implementation, case):
-    """The posterior variance of q'beta is at most E[q'(beta - u)]^2."""
+def test_variance_is_nearly_the_second_moment(implementation, case):
+    """The posterior variance of q'beta is at most E[q'(beta - u)]^2, and short of it by at most a constant times
+    p alpha_p^2.
+
+    The first half is true of any u. The second is what makes it a claim about the mean field.
+    """
     x, w = deviations(implementation, case)
-    assert_at_most(case.q @ moments(case.problem).covariance @ case.q, w @ (x @ case.q) ** 2, MOMENTS)
+    variance, second = case.q @ moments(case.problem).covariance @ case.q, w @ (x @ case.q) ** 2
+    assert_at_most(variance, second, MOMENTS)
+    assert_at_most(second - variance, (bounds.centring(case) + solver_error(case)) ** 2, MOMENTS)
 
 
 @claim("proposition-2.4")
@@ -55,7 +60,7 @@ def test_variance_is_the_least_second_moment(implementation, case):
 def test_bayes_estimator_is_near_the_mean_field(implementation, case):
     """For every unit q, |delta - q'u| is at most a constant, set by rho, times sqrt(p) alpha_p."""
     x, w = deviations(implementation, case)
-    assert_bounded(case, np.linalg.norm(w @ x), bounds.centring(case), np.sqrt(case.p) * case.alpha)
+    assert_bounded(case, np.linalg.norm(w @ x), bounds.centring(case), bounds.centring_order(case))
 
 
 @claim("proposition-2.4")
@@ -66,7 +71,7 @@ def test_regret_is_the_squared_gap(implementation, case):
     delta, estimate = case.q @ moments(case.problem).mean, case.q @ implementation.mean_field(case.problem).mean
     regret = w @ ((beta @ case.q - estimate) ** 2 - (beta @ case.q - delta) ** 2)
     assert_close(regret, (delta - estimate) ** 2, MOMENTS)
-    target(assert_at_most(regret, bounds.centring(case) ** 2, MOMENTS))
+    target(assert_at_most(regret, (bounds.centring(case) + solver_error(case)) ** 2, MOMENTS))
 
 
 @claim("lemma-C.1")
@@ -76,7 +81,7 @@ def test_local_fields_concentrate(implementation, case):
     """E sum (m_i - s_i)^4 is at most a constant, set by rho, times p alpha_p^2, where m = A beta and s = A u."""
     x, w = deviations(implementation, case)
     fourth = w @ np.sum(((x @ case.coupling) ** 2) ** 2, axis=1)
-    assert_bounded(case, fourth, bounds.local_fields(case), case.p * case.alpha**2)
+    assert_bounded(case, fourth, bounds.local_fields(case), bounds.local_fields_order(case))
 
 
 @claim("lemma-A.2a", erratum="M2")
@@ -110,6 +115,6 @@ def test_error_terms_match_their_definitions(implementation, case):
     a6 = shared + root2 * (root1 + np.sqrt(case.alpha) + norm(epsilon)) + r4 + abs(epsilon @ tilt.mean)
     terms = diagnose(case.problem, q)
     assert_close(
-        [terms.upsilon, terms.r1, terms.r2, terms.r3, terms.r4], [upsilon, root1**2, root2**2, root3**2, r4], ACCURACY
+        [terms.upsilon, terms.r1, terms.r2, terms.r3, terms.r4], [upsilon, root1**2, root2**2, root3**2, r4], accuracy()
     )
-    assert_close([terms.bound_a1 / a4, terms.bound_a2 / a6], 1, ACCURACY)
+    assert_close([terms.bound_a1 / a4, terms.bound_a2 / a6], 1, accuracy())

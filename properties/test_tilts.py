@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import example, given, target
 
 from lowsnr.harness.claims import assert_at_most, assert_close, claim, require
-from lowsnr.harness.oracles import ACCURACY, NODES, WEIGHTS
+from lowsnr.harness.oracles import NODES, WEIGHTS
 from lowsnr.properties import integrals
-from lowsnr.properties.bounds import DERIVATIVE, DIAGONAL_LIPSCHITZ
+from lowsnr.properties.bounds import DERIVATIVE, DIAGONAL_LIPSCHITZ, accuracy
 from lowsnr.properties.strategies import diagonals, fields, priors, reals
 from lowsnr.reference import Prior
 from lowsnr.reference.constants import smoothed
@@ -26,7 +26,7 @@ def test_tilt_matches_its_definition(implementation, prior, d, theta):
     """psi is the log moment generating function of mu_i, and psi' and psi'' are the mean and variance of its tilt."""
     z, w, psi = integrals.tilted(prior, d, theta)
     tilt = implementation.tilt(prior, d, theta)
-    assert_close([tilt.log_normalizer, tilt.mean, tilt.variance], [psi, w @ z, w @ (z - w @ z) ** 2], ACCURACY)
+    assert_close([tilt.log_normalizer, tilt.mean, tilt.variance], [psi, w @ z, w @ (z - w @ z) ** 2], accuracy())
 
 
 @claim("definition-2.1")
@@ -35,7 +35,7 @@ def test_cumulants_are_the_derivatives(implementation, prior, d, theta):
     """Each of the tilt's first four cumulants integrates, over theta, to the one before it."""
     t, w = integrals.interval(theta, theta + 2)
     start, end = derivatives(implementation, prior, d, [theta, theta + 2]).T
-    assert_close(derivatives(implementation, prior, d, t)[1:] @ w, (end - start)[:-1], ACCURACY)
+    assert_close(derivatives(implementation, prior, d, t)[1:] @ w, (end - start)[:-1], accuracy())
 
 
 @claim("definition-2.1")
@@ -44,7 +44,7 @@ def test_derivatives_are_bounded(implementation, prior, d):
     """|psi'| and psi'' are at most 1, |psi'''| is at most 4 / (3 sqrt 3), and |psi''''| is at most 2."""
     tilt = implementation.tilt(prior, d, LINE)
     largest = np.abs([tilt.mean, tilt.variance, *prior.cumulants(d, LINE, 4)[3:]]).max(axis=1)
-    assert_at_most(largest, list(DERIVATIVE.values()), ACCURACY)
+    assert_at_most(largest, list(DERIVATIVE.values()), accuracy())
 
 
 @claim("definition-2.1")
@@ -64,7 +64,7 @@ def test_smoothed_tilts_match_their_definition(implementation, prior, d0, m):
     tilt = implementation.tilt(prior, d0, m + np.sqrt(d0) * NODES)
     phi1 = tilt.mean @ WEIGHTS
     expected = [phi1, tilt.variance @ WEIGHTS, (tilt.mean - phi1) ** 2 @ WEIGHTS]
-    assert_close(smoothed(prior, d0, m, d0), expected, ACCURACY)
+    assert_close(smoothed(prior, d0, m, d0), expected, accuracy())
 
 
 @claim("definition-A.3")
@@ -75,7 +75,7 @@ def test_steins_identity(implementation, prior, d0, m):
     assert_close(
         (noise * implementation.tilt(prior, d0, m + noise).mean) @ WEIGHTS,
         d0 * smoothed(prior, d0, m, d0).phi2,
-        ACCURACY,
+        accuracy(),
     )
 
 
@@ -88,7 +88,7 @@ def test_gaussian_means_are_lipschitz(implementation, prior, m, shift, d, d0):
     """
     g = implementation.tilt(prior, 0, [m + shift + np.sqrt(d) * NODES, m + np.sqrt(d0) * NODES]).log_normalizer
     bound = abs(shift) + np.sqrt(2 / (np.pi * d0)) * abs(d - d0)
-    target(assert_at_most(abs((g[0] - g[1]) @ WEIGHTS), bound, ACCURACY))
+    target(assert_at_most(abs((g[0] - g[1]) @ WEIGHTS), bound, accuracy()))
 
 
 @claim("lemma-B.3")
@@ -98,4 +98,4 @@ def test_tilts_are_lipschitz_in_the_diagonal(implementation, prior, d, d0):
     """For every theta, psi_i' and psi_0' differ by at most (4/27) |d_i - d0|, and psi'' by 0.28 |d_i - d0|."""
     here, there = implementation.tilt(prior, d, LINE), implementation.tilt(prior, d0, LINE)
     gaps = np.abs([here.mean - there.mean, here.variance - there.variance]).max(axis=1)
-    target(assert_at_most(gaps, [DIAGONAL_LIPSCHITZ[a] * abs(d - d0) for a in (1, 2)], ACCURACY))
+    target(assert_at_most(gaps, [DIAGONAL_LIPSCHITZ[a] * abs(d - d0) for a in (1, 2)], accuracy()))

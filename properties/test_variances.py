@@ -5,8 +5,9 @@ from hypothesis import example, given, target
 from scipy.special import ndtr, ndtri
 
 from lowsnr.harness.claims import assert_at_most, assert_close, claim, record, record_worst, require
-from lowsnr.harness.oracles import ACCURACY, NODES, WEIGHTS
+from lowsnr.harness.oracles import NODES, WEIGHTS
 from lowsnr.properties import integrals
+from lowsnr.properties.bounds import accuracy
 from lowsnr.properties.strategies import (
     Spectrum,
     diagonals,
@@ -24,9 +25,9 @@ UNIFORM, NO_SIGNAL = Prior.uniform(), Prior.discrete([0])
 levels = reals(0.01, 0.99, 0.01)
 
 
-def accuracy(limit):
+def error_of(limit):
     """Each variance is a sum of averages over (1 - lambda upsilon)^2, which scales their error."""
-    return ACCURACY * max(1, limit.tau2, (limit.posterior_variance / limit.upsilon) ** 2)
+    return accuracy() * max(1, limit.tau2, (limit.posterior_variance / limit.upsilon) ** 2)
 
 
 def channel(implementation, prior, truth, d0):
@@ -45,7 +46,7 @@ def test_tilted_mean_is_the_conditional_mean(implementation, prior, d0, frequenc
     """
     b, c, tilt, w = channel(implementation, prior, prior, d0)
     weighted = w * np.cos(frequency * c + phase)
-    assert_close(np.sum(weighted * tilt.mean), np.sum(weighted * b), ACCURACY)
+    assert_close(np.sum(weighted * tilt.mean), np.sum(weighted * b), accuracy())
 
 
 @claim("theorem-4.1b")
@@ -54,7 +55,7 @@ def test_correct_prior_makes_the_two_variances_equal(implementation, prior, spec
     """If the prior is the true law, tau^2 = upsilon / (1 - lambda upsilon)."""
     limit = implementation.limits(prior, prior, spectrum.d0, spectrum.eigenvalue)
     expected = limit.upsilon / (1 - spectrum.eigenvalue * limit.upsilon)
-    assert_close([limit.tau2, limit.posterior_variance], expected, accuracy(limit))
+    assert_close([limit.tau2, limit.posterior_variance], expected, error_of(limit))
 
 
 @claim("theorem-4.1b", erratum="T1")
@@ -64,7 +65,7 @@ def test_correct_prior_covers_at_its_level(implementation, prior, spectrum, leve
     - 1 is the level.
     """
     limit = implementation.limits(prior, prior, spectrum.d0, spectrum.eigenvalue)
-    assert_close(limit.coverage(level), level, accuracy(limit) / limit.tau2)
+    assert_close(limit.coverage(level), level, error_of(limit) / limit.tau2)
 
 
 @claim("theorem-4.1b", role="erratum", erratum="T1")
@@ -75,7 +76,7 @@ def test_printed_coverage_is_the_level(implementation):
     limit = implementation.limits(UNIFORM, UNIFORM, d0=1, eigenvalue=0.5)
     printed = 1 - 2 * ndtr(ndtri(0.975) * np.sqrt(limit.posterior_variance / limit.tau2))
     record(printed=printed)
-    assert_close(printed, 0.95, accuracy(limit))
+    assert_close(printed, 0.95, error_of(limit))
 
 
 @claim("theorem-4.1a")
@@ -89,7 +90,7 @@ def test_unconditional_variance_splits(implementation, prior, truth, spectrum):
     upsilon, eigenvalue = np.sum(w * tilt.variance), spectrum.eigenvalue
     tau2 = (np.sum(w * (b - tilt.mean) ** 2) - eigenvalue * upsilon**2) / (1 - eigenvalue * upsilon) ** 2
     limit = implementation.limits(prior, truth, spectrum.d0, eigenvalue)
-    assert_close([limit.varsigma2 + limit.vartheta2, limit.tau2, limit.upsilon], [tau2, tau2, upsilon], accuracy(limit))
+    assert_close([limit.varsigma2 + limit.vartheta2, limit.tau2, limit.upsilon], [tau2, tau2, upsilon], error_of(limit))
 
 
 @claim("theorem-4.1a", erratum="F8")
@@ -98,7 +99,7 @@ def test_unconditional_variance_splits(implementation, prior, truth, spectrum):
 def test_unconditional_variance_is_no_smaller(implementation, prior, truth, spectrum):
     """tau^2 is at least varsigma^2."""
     limit = implementation.limits(prior, truth, spectrum.d0, spectrum.eigenvalue)
-    assert_at_most(limit.varsigma2, limit.tau2, accuracy(limit))
+    assert_at_most(limit.varsigma2, limit.tau2, error_of(limit))
 
 
 @claim("theorem-4.1a", role="erratum", erratum="F8")
@@ -106,7 +107,7 @@ def test_unconditional_variance_is_strictly_larger(implementation):
     """As printed after Theorem 4.1: tau^2 is strictly larger than varsigma^2."""
     limit = implementation.limits(Prior.discrete([-1, 1]), NO_SIGNAL, d0=1, eigenvalue=0.5)
     record(tau2=limit.tau2, varsigma2=limit.varsigma2, key=f"tau^2 {limit.tau2:.6f}, varsigma^2 {limit.varsigma2:.6f}")
-    require(limit.tau2 > limit.varsigma2 + accuracy(limit), "the two are equal when every true coefficient is 0")
+    require(limit.tau2 > limit.varsigma2 + error_of(limit), "the two are equal when every true coefficient is 0")
 
 
 @claim("theorem-3.4b")
@@ -128,7 +129,7 @@ def test_centring_is_the_truth_plus_a_bias(implementation, prior, truth, spectru
     limit, d0 = implementation.limits(prior, truth, spectrum.d0, spectrum.eigenvalue), spectrum.d0
     pull = spectrum.eigenvalue * limit.upsilon
     bias = (smoothed(prior, d0, d0 * b, d0).phi1 - pull * b) / (1 - pull) - b
-    assert_close([w @ bias, w @ bias**2], [0, limit.vartheta2], accuracy(limit))
+    assert_close([w @ bias, w @ bias**2], [0, limit.vartheta2], error_of(limit))
 
 
 @claim("remark-3.2")

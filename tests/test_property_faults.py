@@ -10,8 +10,8 @@ import pytest
 
 from lowsnr.harness.claims import Refuted, Run, running
 from lowsnr.harness.implementation import REFERENCE, Reference, using
+from lowsnr.harness.search import configure
 from lowsnr.properties import bounds
-from lowsnr.properties.search import configure
 from lowsnr.reference import Limits, Problem
 
 FIELDS = {"tilt": ("mean", "variance", "log_normalizer"), "mean_field": ("mean", "theta", "variance", "elbo")}

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, find, given, seed, settings
 from hypothesis import strategies as st
 
 from lowsnr.harness.oracles import Blocks
+from lowsnr.harness.search import EXAMPLES, HUNT, configure, hunt
 from lowsnr.properties import strategies
-from lowsnr.properties.search import EXAMPLES, HUNT, configure, hunt
 from lowsnr.reference import Prior, Problem, diagnose
 
 FIXED = settings(

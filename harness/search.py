@@ -17,19 +17,30 @@ def hunt(check: Any) -> Any:
     return check
 
 
-def configure(check: Callable[..., None], scale: str, patch: pytest.MonkeyPatch) -> None:
-    """Sets up one check until `patch` is undone. A settings profile would also reach the user's own tests."""
-    chosen = settings(
+def searching(examples: int) -> settings:
+    """Settings that owe nothing to the user's profile or to earlier runs."""
+    return settings(
         settings.get_profile("default"),
-        max_examples=EXAMPLES[scale] * getattr(check, "effort", 1),
+        max_examples=examples,
         database=None,
         deadline=None,
         phases=set(Phase) - {Phase.explain},
         report_multiple_bugs=False,
         suppress_health_check=[HealthCheck.too_slow],
     )
-    # Both hooks are private. tests/test_strategies.py has a test for each that fails if it stops working, and
-    # raising=False lets the checks themselves still run on such a Hypothesis.
+
+
+# Both hooks below are private. tests/test_strategies.py has a test for each that fails if it stops working, and
+# raising=False lets the checks themselves still run on such a Hypothesis.
+
+
+def configure(check: Callable[..., None], scale: str, patch: pytest.MonkeyPatch) -> None:
+    """Sets up one check until `patch` is undone. A settings profile would also reach the user's own tests."""
+    chosen = searching(EXAMPLES[scale] * getattr(check, "effort", 1))
     patch.setattr(check, "_hypothesis_internal_use_settings", chosen, raising=False)
-    # Hypothesis mixes in the literals of whichever local modules are imported, and has no switch for it.
+    ignore_literals(patch)
+
+
+def ignore_literals(patch: pytest.MonkeyPatch) -> None:
+    """Hypothesis mixes in the literals of whichever local modules are imported, and has no switch for it."""
     patch.setattr(HypothesisProvider, "_maybe_draw_constant", lambda *_, **__: None, raising=False)

@@ -1,0 +1,41 @@
+"""Sizes and priors that outside code can take."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lowsnr.asymptotics import names
+from lowsnr.asymptotics.providers import outside, takes
+from lowsnr.asymptotics.setting import Setting
+from lowsnr.harness.claims import Declined
+
+# Tried in turn while the code declines. Each spans the least range that a verdict needs.
+LADDERS = (8, 32, 128, 512), (4, 16, 64, 256), (2, 8, 32, 128)
+MAX_DATA_SETS = 32  # To start with. Each is one call, and small p gets up to eight times as many.
+
+# A symmetric prior from each family, the bounded ones first. The others are outside the paper's hypotheses, which
+# the evidence says. They are narrow enough for the posterior to have one mode at any |lambda| < 1.
+STAND_INS = (
+    "uniform",
+    "ising",
+    "normal(0, 0.6)",
+    "0.4*atom(0) + 0.6*normal(0, 0.5)",
+    "0.2*atom(0) + 0.4*normal(0, 0.25) + 0.4*normal(0, 0.5)",
+)
+
+
+def ladders(sizes: Sequence[int]) -> Sequence[Sequence[int]]:
+    """The sizes to try. Those that are no larger than a ladder are tried first, as they are."""
+    if not outside():
+        return [sizes]
+    own = [sizes] if max(sizes) <= max(LADDERS[0]) else []
+    return [*own, *(ladder for ladder in LADDERS if max(ladder) < max(sizes))]
+
+
+def within_reach(setting: Setting) -> Setting:
+    """For outside code, the setting with fewer data sets and a prior that it takes."""
+    if not outside():
+        return setting
+    prior = next(filter(takes, [setting.prior, *map(names.law, STAND_INS)]), None)
+    if prior is None:
+        raise Declined("it takes no prior that the paper's limits could be checked under")
+    return replace(setting, prior=prior, data_sets=min(setting.data_sets, MAX_DATA_SETS))
