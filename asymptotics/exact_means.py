@@ -31,8 +31,9 @@ def if_affordable(problem: Problem, q: Array) -> Means | None:
     if isinstance(gram, LowRank) and not gram.eigenvalues.any():  # The posterior is a product.
         return Means(prior.integrals(problem.d, _columns(problem.field).T).mean @ q, ROUNDING)
     if isinstance(gram, LowRank) and math.isfinite(np.ptp(prior.support)):
-        nodes = max(FIELD_NODES ** np.count_nonzero(gram.eigenvalues), len(prior.rule(nodes=PRIOR_NODES)[0]))
-        if problem.field.size * nodes <= MAX_TERMS and (found := _low_rank(problem, gram, q)).error <= MAX_ERROR:
+        fields, nodes = FIELD_NODES ** np.count_nonzero(gram.eigenvalues), len(prior.rule(nodes=PRIOR_NODES)[0])
+        largest = problem.p * max(responses * fields, responses * nodes, nodes * fields)
+        if largest <= MAX_TERMS and (found := _low_rank(problem, gram, q)).error <= MAX_ERROR:
             return found
     if prior.discrete_only and problem.p * math.log(len(prior.atoms)) <= math.log(MAX_TERMS / responses):
         return Means(_enumerated(problem, q), ROUNDING)

@@ -121,7 +121,7 @@ def low_rank(draw: st.DrawFn, equal_columns: bool = False, symmetric: bool = Tru
     prior = draw(_priors(symmetric, exact_laws))
     truth = draw(symmetric_truths if symmetric else truths)
     d0, pattern = draw(precisions), draw(weights)
-    rank = draw(st.integers(1, 3 if current().full and not outside() else 2))  # The exact law costs 20^rank.
+    rank = draw(st.integers(1, _highest_rank(prior, exact_laws)))
     first = draw(st.sampled_from([1.0, -1.0, 0.5, -0.5] if rank == 1 else [1.0, -1.0, 0.5, -0.5, 0.0]))
     others = [draw(st.sampled_from([0.5, -0.5, 1.0, -1.0])) for _ in range(rank - 1)]
     design = Patterned(
@@ -133,6 +133,12 @@ def low_rank(draw: st.DrawFn, equal_columns: bool = False, symmetric: bool = Tru
     direction = Periodic(pattern, flips=draw(st.integers(0, 1)), growth=draw(steps(0, 0.2, 0.1)))
     design = _at_high_temperature(design, d0, rho=draw(steps(0.3, 0.95, 0.05)))
     return Setting(prior=prior, truth=truth, design=design, direction=direction, sigma2=1 / d0, data_sets=DATA_SETS)
+
+
+def _highest_rank(prior: Prior, exact_laws: bool) -> int:
+    """Each further rank makes an exact law 20 times as costly, and so does a prior of atoms."""
+    highest = 3 if current().full and not outside() else 2  # Outside code may be given p = 2.
+    return highest - 1 if exact_laws and prior.discrete_only else highest
 
 
 def _at_high_temperature(design: Patterned, d0: float, rho: float) -> Patterned:

@@ -17,7 +17,7 @@ BALANCED = replace(ONES, truth="ising")
 NEGATIVE = replace(ONES, truth="atom(-1)")
 # psi_0'(x) = tanh(x + log 2), so this slab has m = 0 although phi_1(0) is not 0.
 TILTED = replace(ONES, prior="skewed-ising", truth=f"atom({-0.8 * math.log(2)})")
-FEW = ((4, 16, 64, 256), FRESH_DATA[1])
+FEW = ((5, 20, 80, 320), FRESH_DATA[1])
 # With X'X = I, which white noise tends to as n grows, the law needs no simulation. At such p a slight error shows.
 MANY_ROWS = replace(ONES, design="sequence", prior="three-point", truth="0.3*atom(0.6) + 0.7*atom(1.4)")
 HUGE = ((10**6, 10**7, 10**8, 10**9),) * 2

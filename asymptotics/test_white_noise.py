@@ -124,7 +124,8 @@ def check_centre_vanishes(power):
     def measure(setting, rng):
         return replace(posterior.regret(setting, rng), bound=setting.p**-0.1)
 
-    check_rate(measure, replace(SKEWED, n=f"4*p^{power}"), ((6, 24, 96, 384), DENSE[1]), "|delta - q'u|")
+    setting = replace(SKEWED, prior="skewed-ising", sigma2=1.5, n=f"4*p^{power}")
+    check_rate(measure, setting, ((6, 24, 96, 384), DENSE[1]), "|delta - q'u|")
 
 
 @claim("theorem-3.1a", "control")
