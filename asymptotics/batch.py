@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from lowsnr.asymptotics import exact_means, typical
 from lowsnr.asymptotics.posterior import exact_mean
-from lowsnr.asymptotics.providers import outside, provider
+from lowsnr.asymptotics.providers import in_process, outside, provider
 from lowsnr.asymptotics.setting import Setting
 from lowsnr.asymptotics.terms import at_the_field
-from lowsnr.harness.implementation import REFERENCE, Solution
+from lowsnr.harness.implementation import REFERENCE, Implementation, Solution, using
 from lowsnr.reference import Problem
 from lowsnr.reference.designs import Design
 from lowsnr.reference.numerics.inputs import Array
@@ -43,6 +43,8 @@ class Batch:
     beta: Array
     """One vector that all the data sets share, or a row for each."""
     noise: Array
+    shares_its_error: bool = False
+    """Whether the error of an expanded mean is measured once for the setting, and not again for each batch."""
 
     @staticmethod
     def draw(setting: Setting, rng: np.random.Generator, coefficients: Callable[[tuple[int, int]], Array]) -> "Batch":
@@ -54,7 +56,7 @@ class Batch:
     @staticmethod
     def typical(setting: Setting, rng: np.random.Generator) -> "Batch":
         """With one X and one beta*, chosen by `typical.design_and_truth`."""
-        return Batch(setting, *typical.design_and_truth(setting, rng), _noise(setting, rng))
+        return Batch(setting, *typical.design_and_truth(setting, rng), _noise(setting, rng), shares_its_error=True)
 
     @cached_property
     def problem(self) -> Problem:
@@ -83,7 +85,10 @@ class Batch:
         if found := exact_means.if_affordable(self.problem, self.setting.q):
             return PosteriorMeans(found.values, density * found.error, "exact")
         means = self.expanded_means()
-        gap = abs(exact_mean(self.setting, self.problem, rng)[0] - means[0])
+        if self.shares_its_error:
+            gap = _expansion_error(replace(self.setting, data_sets=1), in_process())
+        else:
+            gap = abs(exact_mean(self.setting, self.problem, rng)[0] - means[0])
         return PosteriorMeans(means, density * gap, "expansion")
 
     def expanded_means(self) -> Array:
@@ -94,6 +99,15 @@ class Batch:
         weights = setting.q * problem.gram.compact.squares(np.ones(setting.p))
         shrink = 1 - setting.gamma * setting.spectrum.eigenvalue * variance
         return self.estimates + third @ weights * variance / (2 * shrink**2)
+
+
+@lru_cache(maxsize=256)
+def _expansion_error(setting: Setting, implementation: Implementation) -> float:
+    """On one data set of its own, so that it does not depend on which batch asked first."""
+    rng = np.random.default_rng(setting.p)
+    batch = Batch.draw(setting, rng, lambda shape: setting.truth.draw(shape, rng))
+    with using(implementation):
+        return abs(exact_mean(setting, batch.problem, rng)[0] - batch.expanded_means()[0])
 
 
 def _noise(setting: Setting, rng: np.random.Generator) -> Array:

@@ -29,6 +29,7 @@ class Table:
     before_jump: Array
     """Each atom is a point twice. This marks the one whose value is that just before it."""
     mean: float
+    variance: float
     error: float
 
     @staticmethod
@@ -38,7 +39,7 @@ class Table:
         if law.atoms.size:
             points, values = np.append(points, law.atoms), np.append(values, law.cdf(law.atoms, strict=True))
         before_jump = np.arange(len(points)) >= len(points) - law.atoms.size
-        return Table(points, values, before_jump, law.mean, law.error + further_error)
+        return Table(points, values, before_jump, law.mean, law.variance, law.error + further_error)
 
     def distance(self, centre: float, variance: float) -> float:
         """The KS distance from a normal law."""

@@ -18,7 +18,7 @@ from lowsnr.harness.rates import Rate
 from lowsnr.harness.search import ignore_literals, searching
 
 POOL = 16  # Hypothesis starts from the simplest example and repeats parts of others, so a few are picked from so many.
-FULL_SCALE = 6  # Times the number of settings at quick scale.
+FULL_SCALE = 8  # Times the number of settings at quick scale.
 SHRINKING = 60  # Further rates that may be measured to simplify a failure. Each takes about a second.
 STEEPEST = 10.0  # Stands in for an infinite excess slope as a target.
 SEVERITY = ("holds", "inconclusive", "refuted")

@@ -110,6 +110,12 @@ class DataSet:
         shift = abs(self.posterior.mean - float(normal.centre)) / math.sqrt(normal.variance)
         return replace(self.posterior.measured(normal, self.terms.setting.rate), extras={"shift": shift})
 
+    def shift(self) -> Measurement:
+        """How far the posterior's mean is from q'u, in sd."""
+        gap = (self.posterior.mean - np.asarray(self.terms.estimate).item()) / math.sqrt(self.posterior.variance)
+        error = math.sqrt(2 * math.pi) * self.posterior.error + SOLVER_ERROR
+        return Measurement(abs(gap), error, self.terms.setting.rate, if_wrong={"centre": lambda off: abs(gap - off)})
+
     def product_from(self, limit: Callable[[Terms], Normal]) -> Measurement:
         return self.product.measured(limit(self.terms), self.terms.setting.rate)
 

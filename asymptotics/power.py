@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 ERRORS = np.array([float(f"{error:.2g}") for error in np.geomspace(1e-5, 0.8, 63)])  # Steps of a fifth.
+NOTHING = f"not even {ERRORS[-1]:.0%}"
 WORDS = {"variance": "{} in the variance", "centre": "{} of an sd in the centre"}
 
 Power = dict[str, float | None]
@@ -19,5 +20,5 @@ def least_caught(refuted: Callable[[float], bool]) -> float | None:
 
 
 def worded(power: Power) -> str:
-    parts = [WORDS[kind].format(f"{100 * error:.2g}%" if error else "no error") for kind, error in power.items()]
+    parts = [WORDS[kind].format(f"{100 * error:.2g}%" if error else NOTHING) for kind, error in power.items()]
     return ", ".join(parts)

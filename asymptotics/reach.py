@@ -6,9 +6,9 @@ from dataclasses import replace
 from lowsnr.asymptotics import names
 from lowsnr.asymptotics.providers import outside, takes
 from lowsnr.asymptotics.setting import Setting
-from lowsnr.harness.claims import Declined
+from lowsnr.harness.claims import Declined, current
 
-# Tried in turn while the code declines. Each spans the least range that a verdict needs.
+# Tried in turn while the code declines. Each spans the least range that a verdict needs. The first is for full scale.
 LADDERS = (8, 32, 128, 512), (4, 16, 64, 256), (2, 8, 32, 128)
 MAX_DATA_SETS = 32  # To start with. Each is one call, and small p gets up to eight times as many.
 
@@ -24,11 +24,11 @@ STAND_INS = (
 
 
 def ladders(sizes: Sequence[int]) -> Sequence[Sequence[int]]:
-    """The sizes to try. Those that are no larger than a ladder are tried first, as they are."""
+    """The lists of sizes to try."""
     if not outside():
         return [sizes]
-    own = [sizes] if max(sizes) <= max(LADDERS[0]) else []
-    return [*own, *(ladder for ladder in LADDERS if max(ladder) < max(sizes))]
+    offered = LADDERS if current().full else LADDERS[1:]
+    return [ladder for ladder in offered if max(ladder) <= max(sizes)] or LADDERS[-1:]
 
 
 def within_reach(setting: Setting) -> Setting:
@@ -39,3 +39,9 @@ def within_reach(setting: Setting) -> Setting:
     if prior is None:
         raise Declined("it takes no prior that the paper's limits could be checked under")
     return replace(setting, prior=prior, data_sets=min(setting.data_sets, MAX_DATA_SETS))
+
+
+def about_the_paper() -> None:
+    """Leaves a check out on outside code: it shows that a rate is sharp, or why a control is refuted."""
+    if outside():
+        raise Declined("a sharp rate, or the twin of a control, is about the paper, and not about the implementation")

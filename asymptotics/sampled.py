@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import stdtrit
 
 from lowsnr.asymptotics.comparison import Normal, Table
 from lowsnr.asymptotics.measurement import Measurement
@@ -27,6 +28,7 @@ BATCHES = 64  # They give the autocorrelation time to a fifth.
 LONGEST_TIME = 0.2  # As a share of a batch. A slower chain's time would be underestimated.
 PROBES = (0.1, 0.3, 0.5, 0.7, 0.9)  # The time is the longest among the indicators of these quantiles.
 CANDIDATES = 33  # Data sets, of which the one with the median upsilon_p is kept.
+MOMENT_REACH = 9  # An error in a distribution function out to 3 sd moves the variance by at most this multiple.
 ATOM = 1e-9  # Sums of the same atoms in another order differ by less.
 
 
@@ -67,6 +69,13 @@ class Sampled:
         gap, allowed = np.abs(values - exact.values).max(), self.floor + exact.error
         where = f"at p = {self.data.terms.setting.p}"
         require(gap <= allowed, f"{where} the draws are {gap:.3g} from the exact law of q'beta, over {allowed:.3g}")
+        for name, terms, expected in (
+            ("mean", self.projections, exact.mean),
+            ("variance", (self.projections - exact.mean) ** 2, exact.variance),
+        ):
+            allowed = _allowed(terms) + MOMENT_REACH * exact.error * max(exact.variance, math.sqrt(exact.variance))
+            message = f"{where} the draws of q'beta have the {name} {terms.mean():.4g}, not {expected:.4g}"
+            require(abs(terms.mean() - expected) <= allowed, message)
         return replace(exact, values=values, mean=float(ordered.mean()), error=self.floor)
 
     def distance(self, limit: Normal | None = None) -> Measurement:
@@ -82,6 +91,13 @@ class Sampled:
         source = "the draws" if above_the_floor else "the exact law, which the draws follow to within the floor"
         extras = {"floor": self.floor, "draws": len(self.projections)}
         return replace(found, extras=extras, notes={"distance_of": source})
+
+
+def _allowed(terms: Array) -> float:
+    """The largest error of their mean that chance explains, by batch means, and at least that of independent draws."""
+    batches = terms[: len(terms) // BATCHES * BATCHES].reshape(BATCHES, -1).mean(axis=1)
+    variance = max(batches.var(ddof=1) / BATCHES, terms.var() / len(terms))
+    return float(-stdtrit(BATCHES - 1, FALSE_ALARM / 2) * math.sqrt(variance))
 
 
 def _autocorrelation_time(series: Array) -> float:

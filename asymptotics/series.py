@@ -13,7 +13,7 @@ from lowsnr.asymptotics.measurement import Measure, Measurement
 from lowsnr.asymptotics.providers import outside
 from lowsnr.asymptotics.setting import Setting
 from lowsnr.harness.claims import Declined, current
-from lowsnr.harness.rates import ROUNDING, Rate, judge_rate
+from lowsnr.harness.rates import MARGIN, ROUNDING, Rate, judge_rate
 
 # The sizes at quick and at full scale. Each list spans the range that a verdict needs, and ends where its route
 # becomes slow: the low-rank integral, the dense one, or a batch of data sets.
@@ -26,9 +26,11 @@ FINE_SIZES: Sizes = (256, 1024, 4096, 16_384), (2048, 8192, 32_768, 131_072)
 
 REPLICATES = 4  # To start with. Fewer leave Student's t so wide that a first round seldom decides.
 ROUNDS = 7  # The work at one size may be raised six times.
+OUTSIDE_ROUNDS = 5  # Each call of outside code may be slow.
 FULL_SCALE_DATA_SETS = 2  # Times the setting's.
 MORE_DATA_SETS = 4  # Times as many, which halves the simulation's error.
 MOST_DATA_SETS = 64  # Times the first number. An error that is left by then does not come from the simulation.
+SAMPLING_LEFT = 1 / 4  # Of an interval's sampling part, after four doublings of the replicates.
 LARGE_SHARE = 0.5  # More work goes to each source of doubt that is this much of the largest.
 
 # The simulation's error is of order 1 / p, far below any bound, so data sets fall as p^-1/2 beyond this p.
@@ -64,8 +66,8 @@ def measured_rate(
     replicate: Replicate, setting: Setting, sizes: Sequence[int], what: str, replicates: int, sharp: bool = False
 ) -> Rate:
     """The rate, with its setting and its power among the evidence. Outside code gets sizes that it does not decline."""
-    if sharp and outside():
-        raise Declined("that a rate is attained is a fact about the paper, and other code may beat it")
+    if sharp:
+        reach.about_the_paper()
     setting = reach.within_reach(setting)
     *larger, smallest = reach.ladders(sizes)
     for ladder in larger:
@@ -103,7 +105,7 @@ def _measured(
     replicate: Replicate, setting: Setting, sizes: Sequence[int], what: str, replicates: int, sharp: bool
 ) -> Rate:
     work = [_Size(replace(setting, p=p, data_sets=_data_sets(setting, p)), replicates) for p in sizes]
-    for rounds_left in reversed(range(ROUNDS)):
+    for rounds_left in reversed(range(OUTSIDE_ROUNDS if outside() else ROUNDS)):
         for size in reversed(work):  # If the largest is declined, nothing is wasted.
             size.measure(replicate)
         rate = _judged(work, lambda found: found.distance, sharp)
@@ -140,7 +142,9 @@ def _raise_the_work(work: list[_Size], rate: Rate) -> bool:
 
 
 def _refuted(work: list[_Size], kind: str, error: float) -> bool:
-    return _judged(work, lambda found: found.if_wrong[kind](error)).verdict == "refuted"
+    """Whether a limit with this error would be refuted, once the check had added replicates against its doubt."""
+    rate = _judged(work, lambda found: found.if_wrong[kind](error))
+    return rate.verdict != "holds" and rate.low + (1 - SAMPLING_LEFT) * rate.sampling > MARGIN
 
 
 def _judged(work: list[_Size], distance: Callable[[Measurement], float], sharp: bool = False) -> Rate:

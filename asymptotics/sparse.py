@@ -1,7 +1,7 @@
 """Corollary 3.3: the posterior mean under white noise, when the coefficients are spike and slab."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -76,7 +76,7 @@ class Sparse:
             found = coupled(centre, centre, transform, np.zeros(1), p, tail=EXPONENTIAL_TAIL, variance=variance)
             return found, found.error + p * POWER_ROUNDING
         batch = Batch.draw(setting, rng, lambda shape: designs.spike_and_slab(shape, slab, self.u, rng))
-        means, gap, _ = batch.posterior_means(rng)
+        means, gap, _ = replace(batch, shares_its_error=True).posterior_means(rng)
         leading = expansion.term(expansion.features(batch.beta, batch.noise)) @ setting.q
         found = coupled(means, leading, transform, np.zeros_like(leading), p, tail=EXPONENTIAL_TAIL)
         return found, found.error + gap

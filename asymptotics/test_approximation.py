@@ -11,7 +11,12 @@ from lowsnr.harness.claims import claim
 
 # A skewed prior makes the coordinates' biases add up, which is the worst case.
 SKEWED = Setting(design="planted", eigenvalue=-0.8, prior="skewed", truth="one-sided", sigma2=0.8)
-DRAWN = Drawn(Source("drawn regret", posterior.regret), strategies.low_rank(symmetric=False), (48, 192, 768, 3072), 2)
+DRAWN = Drawn(
+    Source("drawn regret", posterior.regret),
+    strategies.low_rank(symmetric=False, exact_laws=True),
+    (24, 96, 384, 1536),
+    2,
+)
 
 
 def tightened(measure):

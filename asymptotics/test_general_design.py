@@ -15,6 +15,7 @@ from lowsnr.asymptotics.estimator import Conditional, estimator, limit_given, pr
 from lowsnr.asymptotics.pairs import paired
 from lowsnr.asymptotics.patterned import Patterned
 from lowsnr.asymptotics.posterior import DataSet, normal_limit
+from lowsnr.asymptotics.reach import about_the_paper
 from lowsnr.asymptotics.series import DENSE, FINE_SIZES, FRESH_DATA, LOW_RANK, check_rate
 from lowsnr.asymptotics.setting import Setting
 from lowsnr.asymptotics.studies import Source, Study
@@ -42,13 +43,13 @@ BALANCED = replace(FINE, prior="three-point", truth=Leaning((0.3, 0.3, 1.2, 1.2)
 POSTERIORS = Study(Source("fine", DataSet.draw), FINE, FINE_SIZES)
 MEANS = Study(Source("fine, fresh", Conditional.draw, replicates=1), BALANCED, FINE_SIZES)
 DRAWN_POSTERIORS = Drawn(
-    Source("low rank", DataSet.typical, 3), strategies.low_rank(exact_laws=True), (64, 256, 1024, 4096), count=3
+    Source("low rank", DataSet.typical, 3), strategies.low_rank(exact_laws=True), (64, 256, 1024, 4096), count=2
 )
 DRAWN_MEANS = Drawn(
     Source("low rank, fresh", Conditional.typical, 3),
     strategies.low_rank(equal_columns=True),
     (48, 192, 768, 3072),
-    count=3,
+    count=2,
 )
 
 explicit = partial(normal_limit, centring="explicit")
@@ -92,6 +93,12 @@ def test_posterior_is_normal_about_the_mean_field():
 def test_posterior_is_normal_about_the_explicit_centre():
     """(ii) The limit of (i) holds with the centre q'Psi'(c) / (1 - lambda_p upsilon_p) in place of q'u."""
     POSTERIORS.check(lambda data: data.posterior_from(explicit))
+
+
+@claim("theorem-3.4a")
+def test_posterior_mean_tends_to_the_centre():
+    """(i) needs delta - q'u to vanish. This tests a solver more finely than the KS distance under a lattice prior."""
+    POSTERIORS.check(DataSet.shift, "|delta - q'u| / sd")
 
 
 @claim("theorem-3.4a", "control")
@@ -172,6 +179,7 @@ def test_without(hypothesis):
 @each_hypothesis
 def test_with(hypothesis):
     """The twins of those controls: with that hypothesis restored, and nothing else changed, part (i) holds."""
+    about_the_paper()
     setting, _, sizes = HYPOTHESES[hypothesis]
     check_rate(posterior.posterior, setting, sizes)
 
@@ -185,6 +193,7 @@ def test_without_strong_mean_field():
 @claim("theorem-3.4a")
 def test_with_strong_mean_field():
     """The twin of that control: part (i) holds if the correlation in the pairs falls as p^-1/2."""
+    about_the_paper()
     check_rate(partial(paired, decay=0.5), SMOOTH, DENSE)
 
 

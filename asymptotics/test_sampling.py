@@ -11,7 +11,7 @@ from lowsnr.harness.claims import Declined, claim
 
 # Under the prior on -1 and 1 the distance is near 0.6 / sqrt(p), which is three times the floor at the largest size.
 SIZES = ((2, 8, 32, 128),) * 2
-GENERAL = Setting(design="planted", eigenvalue=0.6, prior="ising", truth="uniform(-2, 2)", sigma2=0.6, data_sets=32)
+GENERAL = Setting(design="planted", eigenvalue=0.8, prior="ising", truth="uniform(-2, 2)", sigma2=0.6, data_sets=32)
 WHITE = replace(GENERAL, design="white-noise", n="20*p^2", direction="alternating")
 
 WHITE_DRAWS = Study(Source("draws, white noise", Sampled.draw, replicates=1), WHITE, SIZES)

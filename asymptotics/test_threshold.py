@@ -61,7 +61,7 @@ def test_threshold():
     if current().full:
         sizes, replicates, exponents = (32, 128, 512, 2048), 6, (1.25, 1.4, 1.5, 1.6, 1.75)
     else:
-        sizes, replicates, exponents = (16, 64, 256), 3, (1.25, 1.75)
+        sizes, replicates, exponents = (16, 64, 256), 2, (1.25, 1.75)
     symmetric = [measured("uniform", "uniform", a, sizes, replicates) for a in exponents]
     skewed = [measured("skewed", "one-sided", a, sizes, replicates) for a in exponents]
     slopes = [

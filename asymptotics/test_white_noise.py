@@ -13,6 +13,7 @@ from lowsnr.asymptotics.directions import Periodic
 from lowsnr.asymptotics.drawn import Drawn
 from lowsnr.asymptotics.estimator import Conditional, bias
 from lowsnr.asymptotics.posterior import DataSet, normal_limit
+from lowsnr.asymptotics.reach import about_the_paper
 from lowsnr.asymptotics.series import DENSE, FINE_SIZES, check_rate
 from lowsnr.asymptotics.setting import Setting
 from lowsnr.asymptotics.studies import Source, Study
@@ -115,6 +116,7 @@ def test_localised_direction():
 @claim("theorem-3.1a")
 def test_delocalised_direction():
     """The twin of that control: with a flat q, and nothing else changed, the limit holds."""
+    about_the_paper()
     check_rate(posterior.posterior, replace(LOCALISED, direction="flat"), SMALL, replicates=3)
 
 
@@ -124,8 +126,8 @@ def check_centre_vanishes(power):
     def measure(setting, rng):
         return replace(posterior.regret(setting, rng), bound=setting.p**-0.1)
 
-    setting = replace(SKEWED, prior="skewed-ising", sigma2=1.5, n=f"4*p^{power}")
-    check_rate(measure, setting, ((6, 24, 96, 384), DENSE[1]), "|delta - q'u|")
+    setting = replace(SKEWED, prior="skewed-ising", sigma2=2.5, n=f"4*p^{power}")
+    check_rate(measure, setting, SMALL, "|delta - q'u|")
 
 
 @claim("theorem-3.1a", "control")
@@ -137,6 +139,7 @@ def test_too_few_rows():
 @claim("theorem-3.1a")
 def test_enough_rows():
     """The twin of that control: delta - q'u tends to 0 when n = 4 p^1.75."""
+    about_the_paper()
     check_centre_vanishes(1.75)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from lowsnr.cli import baseline
 from lowsnr.harness import scope
+from lowsnr.harness.paper import is_statement
 from lowsnr.harness.results import Result, exit_status, group_of, surprising, unexpected
 
 HEADLINES = ["PASSED", "FAILED", "NOTHING WAS CHECKED", "INCONCLUSIVE"]
@@ -38,6 +39,11 @@ def coverage(stored: dict[str, Any]) -> list[str]:
     """What the verdict covers, and how it compares with a baseline."""
     lines = baseline.lines(stored["baseline"]) if "baseline" in stored else []
     listed = Counter(result["expected_failure"] for result in stored["results"] if "expected_failure" in result)
+    paper = [result for result in stored["results"] if is_statement(result["claim"])]
+    others = [result for result in stored["results"] if not is_statement(result["claim"])]
+    if paper and others:
+        subject = "implementation" if "implementation" in stored else "reference"
+        lines += [f"Checks of the paper: {tally(paper)}.", f"Checks of the {subject}: {tally(others)}."]
     lines += [f"Failed as listed ({count}): {reason}" for reason, count in listed.items()]
     return lines + (scope.lines(stored["scope"]) if "scope" in stored else [])
 
@@ -64,6 +70,9 @@ def row(claim: str, results: list[Result]) -> tuple[str, ...]:
         also.append(f"printed form refuted ({', '.join(errata)})")
     if controls:
         also.append(f"{controls} control{'s' if controls > 1 else ''} refuted")
+    powers = [r["evidence"].get("power", {}) for r in results if r["verdict"] == r["expected"] == "holds"]
+    if caught := [power["variance"] for power in powers if isinstance(power, dict) and power.get("variance")]:
+        also.append(f"catches {100 * min(caught):.2g}% in the variance")
     if listed := sum("expected_failure" in r for r in results):
         also.append(f"{listed} failed as listed")
     if skipped:

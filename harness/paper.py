@@ -10,7 +10,18 @@ import pytest
 from lowsnr.harness.claims import Declined, Run
 
 FOLDERS = [Path(__file__).parents[1] / folder for folder in ("asymptotics", "properties")]
-KINDS = ("assumption", "corollary", "definition", "example", "figure", "lemma", "proposition", "remark", "section", "theorem")
+KINDS = (
+    "assumption",
+    "corollary",
+    "definition",
+    "example",
+    "figure",
+    "lemma",
+    "proposition",
+    "remark",
+    "section",
+    "theorem",
+)
 _NUMBERED = re.compile(r"[a-z]+-([a-c]\.)?\d", re.IGNORECASE)
 LEAST_PREFIX = 3  # Letters of a kind. Fewer could as well begin the name of a method.
 

@@ -11,12 +11,11 @@ from typing import Any
 
 import pytest
 
-from lowsnr.harness import expected, scope
+from lowsnr.harness import expected, paper, scope
 from lowsnr.harness.options import LISTINGS, RESULT, Mistake, check_id, chosen, names, result_of
 from lowsnr.harness.results import Result, UsageError, finding, group_of
 from lowsnr.harness.spelling import suggestion
 
-SUITE = "lowsnr.conformance"
 FOLDER = Path(__file__).parents[1] / "conformance"
 
 
@@ -41,7 +40,11 @@ class Project:
         if not any(item.path.is_relative_to(FOLDER) for item in items):
             if not self._wanted():
                 return
-            items += _collect(session)
+            items += _collect(session, FOLDER)
+        if paper.is_asked_for(self.config.option.lowsnr_claim or [], self.config.option.lowsnr_check or []):
+            for folder in paper.FOLDERS:
+                if not any(item.path.is_relative_to(folder) for item in items):
+                    items += _collect(session, folder)
         for check, reason in self.expected.items():
             matching = [item for item in items if not isinstance(item, Mistake) and names(item, check)]
             sizes = Counter(group_of(check_id(item)) for item in matching)
@@ -113,12 +116,13 @@ def _stale(session: pytest.Session, check: str, items: list[pytest.Item]) -> pyt
     return item
 
 
-def _collect(session: pytest.Session) -> Iterator[pytest.Item]:
+def _collect(session: pytest.Session, folder: Path) -> Iterator[pytest.Item]:
     """Imports the suite by its installed name, so the project's import mode and sys.path are not touched."""
-    for found in pkgutil.walk_packages([str(FOLDER)], f"{SUITE}."):
+    suite = f"lowsnr.{folder.name}."
+    for found in pkgutil.walk_packages([str(folder)], suite):
         if found.name.rpartition(".")[2].startswith("test_"):
-            file = found.name.removeprefix(f"{SUITE}.").replace(".", "/") + ".py"
-            module = _Checks.from_parent(session, path=FOLDER / file, nodeid=f"lowsnr/{file}")
+            file = found.name.removeprefix(suite).replace(".", "/") + ".py"
+            module = _Checks.from_parent(session, path=folder / file, nodeid=f"lowsnr/{file}")
             module.obj = importlib.import_module(found.name)
             yield from session.genitems(module)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from lowsnr.harness.contract import HIGH_TEMPERATURE
+from lowsnr.harness.paper import is_statement
 from lowsnr.harness.results import Result, finding
 
 Scope = dict[str, Any]
@@ -20,6 +21,8 @@ def scope(results: Sequence[Result], claims: Sequence[str], checks: Sequence[str
     """What the implementation declared, what was judged and declined, and how the run was narrowed."""
     declared = next(result["evidence"]["declared"] for result in results if "declared" in result["evidence"])
     judged: Counter[str] = Counter()
+    statements = Counter(r["claim"] for r in results if _judged(r) and is_statement(r["claim"]))
+    results = [result for result in results if not is_statement(result["claim"])]
     for result in filter(_judged, results):
         judged[result["claim"]] += result["evidence"].get("problems", 1)
     declined = [
@@ -31,6 +34,7 @@ def scope(results: Sequence[Result], claims: Sequence[str], checks: Sequence[str
     return {
         **declared,
         "judged": dict(sorted(judged.items())),
+        "statements": dict(sorted(statements.items())),
         "judged_families": [family for family in declared["families"] if family in families],
         "declined": sorted(declined, key=lambda entry: entry["check"]),
         "narrowed": {"claim": list(claims), "check": list(checks)},
@@ -100,6 +104,9 @@ def lines(covered: Scope) -> list[str]:
     judged = [*covered["judged"], *covered["judged_families"]]
     if missed := [name for name in [*covered["methods"], *covered["families"]] if name not in judged]:
         text.append(f"Declared but not judged: {', '.join(missed)}.")
+    if statements := covered.get("statements"):
+        checked = ", ".join(f"{claim} ({count} checks)" for claim, count in statements.items())
+        text.append(f"Statements of the paper checked on it: {checked}.")
     if covered["design"]:
         text.append(f"Your design: {covered['design']}.")
     text += _declined(covered["declined"]) or ["Declined: nothing."]

@@ -6,10 +6,12 @@ import re
 import shlex
 import sys
 from collections.abc import Generator
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
+from lowsnr.harness import paper
 from lowsnr.harness.claims import FULL_EFFORT, Declined, Inconclusive, Refuted, Run, running, stable_seed
 from lowsnr.harness.connection import TIMEOUT, CouldNotStart
 from lowsnr.harness.contract import encode
@@ -18,7 +20,6 @@ from lowsnr.harness.options import LISTINGS, RESULT, check_id, chosen
 from lowsnr.harness.outside import Outside
 from lowsnr.harness.results import Result, plain
 
-_PAPER_SUITES = [Path(__file__).parents[1] / folder for folder in ("properties", "asymptotics")]
 _IMPLEMENTATION = pytest.StashKey[Implementation]()
 
 
@@ -46,7 +47,8 @@ def judged(item: pytest.Function, mark: pytest.Mark) -> Generator[None, object, 
     calls = _calls(implementation)
     with running(run), using(implementation):
         try:
-            yield
+            with paper.prepared(item, mark.kwargs["role"], run, isinstance(implementation, Outside)):
+                yield
         except Declined as reason:
             ending = pytest.skip.Exception(str(reason))
         except CouldNotStart as error:
@@ -55,9 +57,13 @@ def judged(item: pytest.Function, mark: pytest.Mark) -> Generator[None, object, 
         except (Exception, pytest.skip.Exception, pytest.fail.Exception) as raised:
             ending = raised
     called = _calls(implementation) > calls
-    of_paper = any(item.path.is_relative_to(suite) for suite in _PAPER_SUITES)
-    if isinstance(implementation, Outside) and of_paper and _verdict(ending) not in ("skipped", "error") and not called:
-        ending = pytest.skip.Exception("this check of the paper does not call the implementation")
+    if isinstance(implementation, Outside) and paper.holds_the_check(item.path):
+        if _verdict(ending) not in ("skipped", "error") and not called:
+            ending, run.evidence = pytest.skip.Exception("this check of the paper does not call the implementation"), {}
+        try:
+            run.evidence["declared"] = asdict(implementation.declared)
+        except CouldNotStart as error:
+            ending, run.evidence = error, {"could_not_start": str(error)}
     result = _result(item, mark, run, ending)
     if listings := item.stash.get(LISTINGS, None):
         result["listings"] = listings

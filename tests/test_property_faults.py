@@ -8,11 +8,14 @@ from types import SimpleNamespace
 import hypothesis
 import pytest
 
+from lowsnr.asymptotics import estimator, studies, terms
+from lowsnr.asymptotics.sparse import Sparse
 from lowsnr.harness.claims import Refuted, Run, running
 from lowsnr.harness.implementation import REFERENCE, Reference, using
 from lowsnr.harness.search import configure
 from lowsnr.properties import bounds
 from lowsnr.reference import Limits, Problem
+from lowsnr.reference.constants import smoothed
 
 FIELDS = {"tilt": ("mean", "variance", "log_normalizer"), "mean_field": ("mean", "theta", "variance", "elbo")}
 
@@ -68,14 +71,18 @@ PROPERTIES = {
     "fixed_point.solution_is_unique": StopsEarly(),
     "fixed_point.solution_maximises_the_elbo": wrong("mean_field", "elbo", lambda elbo: elbo + 1e-6),
     "moment_bounds.bayes_estimator_is_near_the_mean_field": shifted_mean,
+    "moment_bounds.variance_is_nearly_the_second_moment": wrong("mean_field", "mean", lambda mean: 0 * mean + 7),
+    "growth.centring_at_large_p": wrong("mean_field", "mean", lambda mean: mean + 0.01),
     "moment_bounds.explicit_centring_is_near_the_mean_field": shifted_mean,
     "invariances.signs_do_not_matter": shifted_mean,
     "invariances.order_does_not_matter": ShiftsTheInterval(),
 }
 RATES = {
-    "general_design.posterior_is_normal_about_the_mean_field[positive]": IgnoresTheCoupling(),
+    "general_design.posterior_is_normal_about_the_mean_field": IgnoresTheCoupling(),
     "general_design.upsilon_converges": wrong("tilt", "variance", lambda variance: variance * 1.1),
-    "general_design.mean_field_estimate_is_normal": wrong("limits", "varsigma2", lambda varsigma2: varsigma2 * 1.5),
+    "general_design.mean_field_estimate_is_normal": wrong("limits", "varsigma2", lambda varsigma2: varsigma2 * 1.01),
+    "white_noise.posterior_mean_is_normal": wrong("limits", "varsigma2", lambda varsigma2: varsigma2 * 0.99),
+    "coverage.error_is_normal": wrong("limits", "tau2", lambda tau2: tau2 * 1.01),
     "approximation.divergence_is_small": wrong("mean_field", "elbo", lambda elbo: elbo * 0.99),
     "lemmas_coefficients.limits_exist_for_iid_coefficients[upsilon]": wrong("limits", "upsilon", lambda u: u * 1.01),
 }
@@ -127,3 +134,68 @@ def test_a_property_is_refuted_by_a_fault_elsewhere(name, monkeypatch):
     FAULTS[name](monkeypatch)
     with pytest.raises(Refuted):
         run("properties", name, REFERENCE, monkeypatch)
+
+
+def phi1_of(change):
+    """The centring of (3.8), with another function of d0 and d0 beta* in place of phi_1(d0 beta*)."""
+
+    def fault(patch):
+        def changed(prior, d0, means, noise):
+            def phi1(at):
+                return smoothed(prior, d0, at, noise).phi1
+
+            return SimpleNamespace(phi1=change(phi1, d0, means / d0))
+
+        patch.setattr(estimator, "smoothed", changed)
+
+    return fault
+
+
+def unweighted_in_the_checks(patch):
+    patch.setattr(terms, "upsilon_of", lambda tilt, q: tilt.variance.mean(axis=-1))
+
+
+def unweighted_in_the_reference(patch):
+    patch.setattr(Problem, "upsilon", lambda self, q: self.prior.integrals(self.d, self.field.T).variance.mean(axis=-1))
+
+
+def unweighted_in_both(patch):
+    unweighted_in_the_checks(patch)
+    unweighted_in_the_reference(patch)
+
+
+def wider_null(patch):
+    right = Sparse.constants
+    patch.setattr(Sparse, "constants", lambda *given: right(*given)._replace(v=1.01 * right(*given).v))
+
+
+def order(name, changed):
+    return lambda patch: patch.setattr(bounds, name, changed)
+
+
+without_d0 = phi1_of(lambda phi1, d0, beta: phi1(beta))
+cubic = phi1_of(lambda phi1, d0, beta: beta**3 * phi1(d0))
+without_p = order("local_fields_order", lambda case: case.alpha**2)
+FALSE_THEOREMS = [
+    ("asymptotics", "white_noise.posterior_mean_is_normal", without_d0),
+    ("asymptotics", "white_noise.mean_field_estimate_is_normal", cubic),
+    ("asymptotics", "general_design.posterior_mean_is_normal", cubic),
+    ("asymptotics", "general_design.mean_field_estimate_is_normal", without_d0),
+    ("asymptotics", "white_noise.posterior_is_normal_about_the_mean_field", unweighted_in_both),
+    ("asymptotics", "white_noise.mean_field_posterior_is_normal", unweighted_in_the_reference),
+    ("asymptotics", "general_design.mean_field_posterior_is_normal", unweighted_in_the_checks),
+    ("asymptotics", "sparse.limit_is_accurate_with_many_rows", wider_null),
+    ("properties", "growth.second_moment_has_its_order[slow-blocks]", order("second_moment_order", lambda case: 1)),
+    ("properties", "growth.local_fields_have_their_order[slow-blocks]", without_p),
+    ("properties", "growth.local_fields_at_large_p", without_p),
+    ("properties", "growth.second_moment_at_large_p", without_p),
+]
+
+
+@pytest.mark.parametrize(("suite", "name", "edit"), FALSE_THEOREMS)
+def test_an_edited_formula_is_refuted(suite, name, edit, monkeypatch):
+    edit(monkeypatch)
+    studies.forget()
+    with pytest.raises(Refuted):
+        run(suite, name, REFERENCE, monkeypatch)
+    studies.forget()

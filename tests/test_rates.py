@@ -10,8 +10,9 @@ NONE = np.zeros(4)
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.floats(-2, 1), st.floats(-1, -MARGIN), st.floats(1e-5, 1e3))
+@given(st.floats(-2, 1), st.floats(-1, -MARGIN), st.floats(0.1, 1e3))
 def test_an_exact_power_law_is_judged_by_its_exponent(slope, stated, constant):
+    """The constants keep every distance above rounding level, where no slope is given."""
     rate = judge_rate(SIZES, constant * SIZES**slope, NONE, SIZES**stated)
     assert (rate.evidence["slope"], rate.evidence["stated_slope"]) == pytest.approx((slope, stated), abs=1e-9)
     if abs(slope - stated - MARGIN) > 1e-9:
@@ -87,3 +88,17 @@ def test_the_interval_covers_the_slope_for_noisy_distances(replicates):
 def test_nonsense_is_an_error_and_no_verdict():
     with pytest.raises(ValueError, match="finite distances"):
         judge_rate(SIZES, [1, 1, np.nan, 1], NONE, NONE + 1)
+
+
+def test_a_slope_is_not_fitted_to_distances_under_their_error():
+    rate = judge_rate(SIZES, [0.3, 0.05, 1e-5, 1e-9], NONE + 1e-3, SIZES**-0.5)
+    assert rate.verdict == "holds" and "slope" not in rate.evidence
+    assert rate.evidence["key"].startswith("slope at most -1.")
+
+
+def test_upper_ends_decide_only_for_a_distance_that_ends_within_its_falling_error():
+    bound, errors = SIZES**-0.5, 1 / SIZES
+    assert judge_rate(SIZES, errors / 3, errors, bound).verdict == "inconclusive"
+    assert judge_rate(SIZES, errors / 3, errors, bound, upper_ends=True).verdict == "holds"
+    assert judge_rate(SIZES, NONE + 0.01, errors, bound, upper_ends=True).verdict != "holds"
+    assert judge_rate(SIZES, NONE + 0.001, NONE + 0.01, bound, upper_ends=True).verdict == "inconclusive"

@@ -120,7 +120,7 @@ def test_with_no_implementation_the_reference_is_checked(verify):
     [
         (["--command=no-such-program"], "could not start no-such-program"),
         (["--command=R -e 'unfinished"], "cannot be split into words"),
-        (["--implementation=ridge:Right", "--claim=lemma-A.9"], "no check matches --claim lemma-A.9"),
+        (["--implementation=ridge:Right", "--claim=lemma-A.99"], "no check matches --claim lemma-A.99"),
         (["--implementation=ridge:Right", "--claim=mean_field", "--claim=sampel"], "sampel. Did you mean sample?"),
         (["--check=tilt.large_fields", "--check=tilt.large_feilds", "--workers=2"], "--check tilt.large_feilds"),
         (["--claim=tilt", "--claim=limits", "--check=limits.constants"], "--claim tilt selects none of"),
