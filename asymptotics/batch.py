@@ -86,7 +86,7 @@ class Batch:
             return PosteriorMeans(found.values, density * found.error, "exact")
         means = self.expanded_means()
         if self.shares_its_error:
-            gap = _expansion_error(replace(self.setting, data_sets=1), in_process())
+            gap = _expansion_error(replace(self.setting, data_sets=2), in_process())
         else:
             gap = abs(exact_mean(self.setting, self.problem, rng)[0] - means[0])
         return PosteriorMeans(means, density * gap, "expansion")

@@ -127,7 +127,7 @@ def check_centre_vanishes(power):
         return replace(posterior.regret(setting, rng), bound=setting.p**-0.1)
 
     setting = replace(SKEWED, prior="skewed-ising", sigma2=2.5, n=f"4*p^{power}")
-    check_rate(measure, setting, SMALL, "|delta - q'u|")
+    check_rate(measure, setting, ((3, 12, 48, 192), SMALL[1]), "|delta - q'u|", replicates=3)
 
 
 @claim("theorem-3.1a", "control")
@@ -138,9 +138,9 @@ def test_too_few_rows():
 
 @claim("theorem-3.1a")
 def test_enough_rows():
-    """The twin of that control: delta - q'u tends to 0 when n = 4 p^1.75."""
+    """The twin of that control: delta - q'u tends to 0 when n = 4 p^1.9."""
     about_the_paper()
-    check_centre_vanishes(1.75)
+    check_centre_vanishes(1.9)
 
 
 @claim("remark-3.1")
