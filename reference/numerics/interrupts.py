@@ -1,6 +1,6 @@
-"""Keeps Ctrl-C out of calls of kernels that take a Generator.
+"""Keeps Ctrl-C, and other signals whose handlers may raise, out of calls of kernels that take a Generator.
 
-numba runs Python code to unpack a Generator, and crashes if a KeyboardInterrupt is raised there.
+numba runs Python code to unpack a Generator, and crashes if an exception is raised there.
 """
 
 import signal
@@ -9,13 +9,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+# Ctrl-C, a request to stop, and the timer that timeouts use. Windows lacks the last.
+SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGALRM") if hasattr(signal, name)]
+
 
 class Guard:
-    """Calls kernels, and holds an interrupt back until the kernel has returned."""
+    """Calls kernels, and holds signals back until the kernel has returned."""
 
-    def __init__(self, handler: Any) -> None:
-        self._handler, self._calling = handler, False
-        self._held: list[tuple[Any, ...]] = []
+    def __init__(self, handlers: dict[int, Any]) -> None:
+        self._handlers, self._calling = handlers, False
+        self._held: dict[int, Any] = {}
 
     def call(self, kernel: Callable[..., None], *arguments: Any) -> None:
         self._calling = True
@@ -23,26 +26,26 @@ class Guard:
             kernel(*arguments)
         finally:
             self._calling = False
-            if self._held:
-                self._handler(*self._held.pop())
+            while self._held:
+                self.handle(*self._held.popitem())
 
-    def __call__(self, *signal_and_frame: Any) -> None:
+    def handle(self, number: int, frame: Any) -> None:
         if self._calling:
-            self._held = [signal_and_frame]
+            self._held[number] = frame
         else:
-            self._handler(*signal_and_frame)
+            self._handlers[number](number, frame)
 
 
 @contextmanager
 def guarded() -> Iterator[Guard]:
-    """Puts a guard in front of the handler of Ctrl-C. That costs more than a small kernel, so a run does it once."""
-    handler = signal.getsignal(signal.SIGINT)
-    guard = Guard(handler)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield guard  # No interrupt is raised in this thread.
-        return
-    signal.signal(signal.SIGINT, guard)
+    """Puts a guard in front of the signals' handlers. That costs more than a small kernel, so a run does it once."""
+    watched = SIGNALS if threading.current_thread() is threading.main_thread() else []  # Handlers run only there.
+    handlers = {number: handler for number in watched if callable(handler := signal.getsignal(number))}
+    guard = Guard(handlers)
     try:
+        for number in handlers:
+            signal.signal(number, guard.handle)
         yield guard
     finally:
-        signal.signal(signal.SIGINT, handler)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -54,7 +54,7 @@ def test_single_site_sweeps_match_exact_moments(name):
 def population_for(problem):
     rng = np.random.default_rng(0)
     near = neighbours.find(problem)
-    return Population(problem, starts.pushed(problem, designs.flat(problem.p), rng), Source(rng, Guard(None)), near)
+    return Population(problem, starts.pushed(problem, designs.flat(problem.p), rng), Source(rng, Guard({})), near)
 
 
 def draws_under(population, plan, steps):

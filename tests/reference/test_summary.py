@@ -112,26 +112,29 @@ def test_progress_is_shown_only_on_a_terminal(terminal, monkeypatch):
     assert ("warming up" in stream.getvalue()) == terminal
 
 
+# The signal comes from another process. A thread could send it only while a kernel runs, which is the safe moment.
 INTERRUPTED = """
-import os, signal, threading
-import numpy as np
+import os, signal, subprocess, sys
 from lowsnr.reference import Prior, Problem, sample
 
 problem = Problem.from_statistics([[2, 1], [1, 2]], [0, 1], Prior.uniform())
 calls = [lambda: sample(problem, 10**6), lambda: problem.prior.draw(3)]
 sample(problem, 1), calls[1]()
-signal.signal(signal.SIGINT, signal.default_int_handler)
-for attempt in range(150):
-    try:
-        threading.Timer(0.004 + attempt * 1e-5, os.kill, [os.getpid(), signal.SIGINT]).start()
-        while True:
-            calls[attempt % 2]()
-    except KeyboardInterrupt:
-        print("interrupted")
+signal.signal(getattr(signal, f"SIG{sys.argv[1]}"), signal.default_int_handler)
+script = f"while read line; do sleep 0.005; kill -s {sys.argv[1]} {os.getpid()}; done"
+with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, bufsize=0) as sender:
+    for attempt in range(80):
+        try:
+            sender.stdin.write(b"now\\n")
+            while True:
+                calls[attempt % 2]()
+        except KeyboardInterrupt:
+            print("interrupted")
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
-def test_ctrl_c_raises_keyboard_interrupt():
-    done = subprocess.run([sys.executable, "-c", INTERRUPTED], capture_output=True, text=True, timeout=300)
-    assert (done.returncode, done.stdout.count("interrupted")) == (0, 150), done.stderr
+@pytest.mark.parametrize("name", ["INT", "ALRM"])
+def test_ctrl_c_or_a_timeout_raises_and_never_crashes(name):
+    done = subprocess.run([sys.executable, "-c", INTERRUPTED, name], capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stdout.count("interrupted")) == (0, 80), done.stderr
