@@ -21,7 +21,7 @@ from lowsnr.harness.implementation import Implementation
 from lowsnr.harness.sequential import Estimate
 
 FALSE_ALARMS = 1e-5  # A run.
-MOST_PROBLEMS = 256  # A run judges no more. Half of the false alarms are left for the rules that need no t-test.
+MOST_PROBLEMS = 320  # A run judges no more. Half of the false alarms are left for the rules that need no t-test.
 LEVEL = FALSE_ALARMS / 2 / MOST_PROBLEMS
 SLOWEST = 50.0  # The integrated time up to which the false alarms hold.
 TOO_SLOW = 1000.0  # An integrated time at which a call holds too few effective draws to pass on.

@@ -132,7 +132,7 @@ def test_the_theorem_is_asked_only_where_it_applies():
 
 
 def test_the_false_alarms_are_shared_among_all_the_problems():
-    assert sum(task.method == "sample" for task in TASKS.values()) <= MOST_PROBLEMS
+    assert sum(task.method in ("sample", "fit") for task in TASKS.values()) <= MOST_PROBLEMS
 
 
 @pytest.mark.parametrize("family", PRIORS)
