@@ -14,7 +14,7 @@ from lowsnr.conformance.problems import NOT_ISING, Recipe, Setup
 from lowsnr.conformance.search import Space, search
 from lowsnr.conformance.weak import largest_variance
 from lowsnr.harness.claims import current
-from lowsnr.harness.contract import Message
+from lowsnr.harness.contract import FAMILIES, Message
 from lowsnr.harness.implementation import Implementation
 from lowsnr.reference import Prior
 
@@ -61,7 +61,7 @@ class Laws(NamedTuple):
 
 
 def _other_truths(s: Setup) -> Laws:
-    return Laws(s.priors.symmetric, {family: PRIORS[family].symmetric for family in PRIORS if family != s.family})
+    return Laws(s.priors.symmetric, {family: PRIORS[family].symmetric for family in FAMILIES if family != s.family})
 
 
 @checks(

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.special import erfcx, roots_legendre
 
 from lowsnr.reference import Prior
-from lowsnr.reference.kinds import Gaussian
+from lowsnr.reference.kinds import Gaussian, Laplace
 from lowsnr.reference.numerics.inputs import Array
 
 ERROR = 1e-10
@@ -64,10 +64,25 @@ def _weighted(gaussian: Gaussian, weight: float) -> Piece:
     return bare._replace(height=math.log(weight) + math.log(gaussian.share) - log_mass)
 
 
+@lru_cache(maxsize=256)
+def _pulled_pieces(prior: Prior) -> tuple[tuple[Piece, float], ...]:
+    """The prior as pieces times exp(pull z). Far out, normals only approximate a Laplace law, and this is exact."""
+    pulled = []
+    for part in prior.components:
+        if isinstance(part, Laplace):
+            height = math.log(part.weight / (2 * part.scale))
+            pulled.append((Piece(height, -math.inf, 0.0, 0.0, 0.0), 1 / part.scale))
+            pulled.append((Piece(height, 0.0, math.inf, 0.0, 0.0), -1 / part.scale))
+        else:
+            pulled += [(_weighted(each, part.weight), 0.0) for each in part.gaussians()]
+    return tuple(pulled)
+
+
 def tilt(prior: Prior, d: ArrayLike, theta: ArrayLike) -> Tilted:
     """The law proportional to exp(theta z - d z^2 / 2) times the prior. The arguments broadcast."""
     d, theta = np.broadcast_arrays(np.asarray(d, float), np.asarray(theta, float))
-    logs, means, variances = np.stack([tilt_piece(piece, d.ravel(), theta.ravel()) for piece in pieces(prior)], 1)
+    tilted = [tilt_piece(piece, d.ravel(), theta.ravel() + pull) for piece, pull in _pulled_pieces(prior)]
+    logs, means, variances = np.stack(tilted, 1)
     top = logs.max(axis=0)
     masses = np.exp(logs - top)
     total = masses.sum(axis=0)

@@ -58,6 +58,23 @@ def test_conditional_quantiles_agree_with_high_precision(prior):
     assert place(prior, d, theta[None], beta[None], rng).quantile[0] == pytest.approx(expected, abs=1e-7)
 
 
+@pytest.mark.parametrize(("d", "theta"), [(0.8, -254.0), (0.1, 1e3), (2.0, 0.7), (0.0, 1.5)])
+@mpmath.workdps(30)
+def test_a_laplace_tilt_is_exact_however_far_out(d, theta):
+    mode = np.sign(theta) * max(abs(theta) - 4, 0) / (d or 1)
+    points = [-mpmath.inf, *sorted({0, mode - 30, mode, mode + 30}), mpmath.inf]
+
+    def moment(k):
+        def log_density(z):
+            return theta * z - d * z * z / 2 - 4 * abs(z)
+
+        return mpmath.quad(lambda z: (z - mode) ** k * mpmath.exp(log_density(z) - log_density(mode)), points)
+
+    shift = moment(1) / moment(0)
+    expected = np.array([mode + shift, moment(2) / moment(0) - shift**2], float)
+    assert tilts.tilt(Prior.laplace(0.25), d, theta)[1:] == pytest.approx(expected, rel=tilts.ERROR / 10)
+
+
 def test_a_flat_prior_needs_no_curvature():
     theta = np.array([1e-7, 0.3, 0.6, 40])
     with mpmath.workdps(40):
