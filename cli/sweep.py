@@ -8,9 +8,8 @@ from lowsnr.harness.results import FAILED, OK, UsageError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "grid", nargs="?", metavar="GRID", help="a TOML file, or figure-2, priors, threshold or tour (the default)"
-    )
+    built_in = "figure-2, priors, response, tap, threshold or tour (the default)"
+    parser.add_argument("grid", nargs="?", metavar="GRID", help=f"a TOML file, whose code will be run; or {built_in}")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for cells and results.csv")
     engine = parser.add_mutually_exclusive_group()
     engine.add_argument("--workers", type=int, metavar="N", help="local processes (default: one a core)")
@@ -29,11 +28,11 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"--workers must be at least 1, got {args.workers}")
     if args.scheduler == "":
         raise UsageError("--scheduler is empty; give an address such as tcp://HOST:8786, or leave it out")
-    cells, unused = grid.read(args.grid)
+    chosen = grid.read(args.grid)
     with closing(Bar()) as progress:
-        for key in unused:
-            progress.note(f"note: {key} has no effect, since no design or experiment in this grid uses it")
-        stored = runner.sweep(cells, args.out, args.workers or cores(), args.scheduler, progress)
+        for note in chosen.notes:
+            progress.note(f"note: {note}")
+        stored = runner.sweep(chosen, args.out, args.workers or cores(), args.scheduler, progress).document
     print(sweep_table.text(stored, args.out, outputs.FILES))
     if args.html:
         from lowsnr.cli.reports.page import write_page

@@ -15,6 +15,7 @@ LOG_INTERVAL = 5
 REASONS = {
     Missing.FAILED: "failed before",
     Missing.OUTDATED: "were stored by another version of their experiment",
+    Missing.CHANGED: "were stored before your code or data changed",
     Missing.DAMAGED: "stored but damaged",
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lowsnr.asymptotics.sweeps.outputs import NOT_CALLED
 from lowsnr.cli import table
 
 MAX_LINES = 40  # Of each table on the terminal, which is about a screen. The files have every series.
@@ -48,15 +49,33 @@ def label(parameters: Record, names: Iterable[str]) -> str:
     return ", ".join(f"{name} {parameters[name]}" for name in names if parameters[name] is not None)
 
 
+def compares_intervals(series: Record) -> bool:
+    return series["parameters"]["experiment"] == "intervals" and bool(series["largest"])
+
+
+def with_error(series: Record, name: str) -> str:
+    """A mean at the largest p, with its standard error."""
+    mean, error = series["largest"]["means"][name], series["largest"].get("errors", {}).get(name)
+    return f"{mean:.3f}" if error is None else f"{mean:.3f} ± {error:.3f}"
+
+
 def key_number(series: Record) -> str:
     means, keys = series["largest"].get("means", {}), []
     if evidence := series["evidence"]:
         rising = evidence["stated_slope"] >= 0
         keys.append(f"{evidence['key']} (the bound does not fall)" if rising else evidence["key"])
-    elif means:
+    if compares_intervals(series):
+        shown = {name: with_error(series, name) for name in means}
+        keys.append("ends off by {distance} widths".format_map(shown))
+        keys.append("covers {coverage}, posterior {posterior_coverage}, mean-field {naive_coverage}".format_map(shown))
+        if means["undefined"]:
+            keys.append(f"no such interval on {means['undefined']:.1%} of the data sets")
+    elif means and not evidence:
         keys.append(f"distance {means['distance']:.2g}")
-    if "coverage" in means:
+    if series["parameters"]["experiment"] == "coverage" and means:
         keys.append(f"coverage {means['coverage']:.3f}, mean-field {means['naive_coverage']:.3f}")
+    if series["reason"].endswith(NOT_CALLED):
+        keys.append("the implementation was never called")
     return "; ".join(keys)
 
 

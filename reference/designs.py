@@ -9,6 +9,7 @@ import numpy as np
 from lowsnr.reference.numerics.errors import limit_size
 from lowsnr.reference.numerics.gram import Dense, Gram, LowRank
 from lowsnr.reference.numerics.inputs import Array, Seed, count, number
+from lowsnr.reference.numerics.matrices import ar1, block, equicorrelated, from_gram, from_matrix  # noqa: F401
 from lowsnr.reference.prior import Prior
 from lowsnr.reference.problem import Problem
 

@@ -5,8 +5,9 @@ import itertools
 import logging
 import pickle
 import uuid
+import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -24,15 +25,31 @@ class _Call(NamedTuple):
     This way the scheduler needs no lowsnr, and a worker without it answers with an ImportError.
     """
 
-    function: Callable[[Any], Any]
-    job: Any
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.function, (self.job,)
+        return self.function, self.arguments
+
+    def pickled(self) -> bytes:
+        """A PickleBuffer among the arguments is left out, and `pickle.loads` takes it from its `buffers`."""
+        return pickle.dumps(self, protocol=5, buffer_callback=lambda _: False)
+
+
+class Parcel(NamedTuple):
+    content: bytes
+    """The second argument of every job. It travels to each worker once."""
+    release: Callable[[], None]
+    """Called on every worker at the end."""
 
 
 def run(
-    function: Callable[[Any], Any], jobs: Sequence[Any], address: str, lost: list[str], note: Callable[[str], None]
+    function: Callable[..., Any],
+    jobs: Sequence[Any],
+    address: str,
+    lost: list[str],
+    note: Callable[[str], None],
+    parcel: Parcel | None = None,
 ) -> Generator[tuple[Any, Any], None, None]:
     """Yields each job with its answer, or an exception, as it ends. Workers that die on a job are added to `lost`.
 
@@ -48,6 +65,11 @@ def run(
             _check_workers(client)
 
         name = f"lowsnr-{uuid.uuid4().hex}"
+        # As a task, and not as scattered data, so that the scheduler can give it out again if its worker dies.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            buffers = [client.submit(bytes, parcel.content, key=f"files-{name}")] if parcel else []
+        places = [pickle.PickleBuffer(b"") for _ in buffers]
         waiting = enumerate(jobs)
         running: dict[str, Any] = {}
         finished = as_completed(loop=client.loop)
@@ -55,12 +77,15 @@ def run(
             for index, job in itertools.islice(waiting, WINDOW - len(running)):
                 key = f"{name}-{index}"
                 running[key] = job
-                finished.add(client.submit(pickle.loads, pickle.dumps(_Call(function, job)), key=key, priority=-index))
+                call = _Call(function, (job, *places)).pickled()
+                finished.add(client.submit(pickle.loads, call, buffers=buffers, key=key, priority=-index))
             if not running:
                 break
             for future in finished.next_batch():
                 yield running.pop(future.key), _answer(client, future, address)
         lost += [event["worker"] for _, event in client.get_events("all") if _is_death(event, name)]
+        if parcel:
+            client.run(pickle.loads, _Call(parcel.release, ()).pickled(), on_error="ignore")
 
 
 def _answer(client: Any, future: Any, address: str) -> Any:
@@ -89,7 +114,9 @@ def _connected(address: str) -> Iterator[Any]:
         raise UsageError("--scheduler needs Dask: install lowsnr with its dask extra") from None
     with _silenced("distributed.client"), _silenced("distributed.batched"):
         try:
-            _compare(f"the scheduler at {address}", asyncio.run(_scheduler_versions(address)), DASK)
+            with ThreadPoolExecutor(1) as thread:  # In a notebook, this thread already runs an event loop.
+                versions = thread.submit(asyncio.run, _scheduler_versions(address)).result()
+            _compare(f"the scheduler at {address}", versions, DASK)
             client = Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None

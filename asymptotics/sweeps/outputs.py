@@ -3,18 +3,26 @@
 import csv
 import io
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lowsnr.harness.results import dumps
 
 FILES = ("results.csv", "series.csv", "results.json")
+NOT_CALLED = "The implementation was never called, so this says nothing of it"  # It ends such a series' reason.
 
 Record = dict[str, Any]
 
 
+class Results(NamedTuple):
+    rows: list[Record]
+    """Those of results.csv."""
+    document: Record
+    """What results.json holds."""
+
+
 def write(folder: Path, rows: list[Record], document: Record) -> None:
     """Each file is replaced whole or not at all."""
-    texts = _csv(rows), _csv(list(map(_series_row, document["series"]))), dumps(document)
+    texts = _csv(rows), _csv(series_rows(document)), dumps(document)
     for name, content in zip(FILES, texts, strict=True):
         partial = folder / f".{name}.partial"
         try:
@@ -23,6 +31,10 @@ def write(folder: Path, rows: list[Record], document: Record) -> None:
         except OSError as error:
             partial.unlink(missing_ok=True)
             raise OSError(f"cannot write {folder / name}: {error}. Its cells are safe; run the same command") from None
+
+
+def series_rows(document: Record) -> list[Record]:
+    return list(map(_series_row, document["series"]))
 
 
 def _series_row(series: Record) -> Record:
@@ -42,6 +54,7 @@ def _series_row(series: Record) -> Record:
         "reason": series["reason"],
         "largest_p": largest.get("p"),
         **largest.get("means", {}),
+        **{f"{name}_error": error for name, error in largest.get("errors", {}).items()},
     }
 
 
@@ -49,7 +62,7 @@ def _csv(rows: list[Record]) -> str:
     text = io.StringIO()
     columns = list(dict.fromkeys(name for row in rows for name in row))
     writer = csv.DictWriter(text, columns, lineterminator="\n")
-    writer.writeheader()
+    writer.writerow({name: _inert(name) for name in columns})
     writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
     return text.getvalue()
 

@@ -1,12 +1,25 @@
-"""A sweep from start to end: reuse what is stored, compute the rest, and write the results."""
+"""A sweep from start to end: try the user's code, reuse what is stored, compute the rest, and write the results."""
 
+import pickle
+import uuid
+from collections.abc import Generator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lowsnr.asymptotics.sweeps import cluster, local, outputs, store, summary
-from lowsnr.asymptotics.sweeps.cells import Cell, Outcome, compute, failed
+from lowsnr.asymptotics.sweeps import cluster, local, outputs, rehearsal, store, summary
+from lowsnr.asymptotics.sweeps.cells import Cell, Outcome, failed
+from lowsnr.asymptotics.sweeps.compute import compute, release
+from lowsnr.asymptotics.sweeps.grid import Grid
+from lowsnr.asymptotics.sweeps.inputs import Present
 from lowsnr.asymptotics.sweeps.store import Missing
+from lowsnr.asymptotics.sweeps.workspace import Home
+from lowsnr.harness.results import UsageError
+
+MOST_SENT = 2**30  # Bytes of the user's files. The scheduler and every worker hold a copy.
+
+Answers = Generator[tuple[Cell, Any], None, None]
 
 
 class Progress:
@@ -23,30 +36,113 @@ class Progress:
 
 
 def sweep(
-    cells: list[Cell], folder: Path, workers: int = 1, scheduler: str | None = None, progress: Progress | None = None
-) -> dict[str, Any]:
-    """Returns the document that it stores as results.json."""
+    grid: Grid,
+    folder: Path,
+    workers: int = 1,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    import_main: bool = True,
+) -> outputs.Results:
+    """`import_main` is whether local workers import the running script, as `multiprocessing` has them do."""
     progress = progress or Progress()
-    with store.opened(folder, progress.note) as stored:
-        found = {cell: stored.get(cell) for cell in cells}
-        missing = {cell: why for cell, why in found.items() if isinstance(why, Missing)}
-        outcomes: dict[Cell, Outcome] = {cell: each for cell, each in found.items() if not isinstance(each, Missing)}
-        progress.started(len(outcomes), missing)
+    with closing(local.Pool(workers, import_main)) as pool:
+        own = _Own(grid, pool)
+        with store.opened(folder, progress.note) as stored:
+            found = {cell: own.if_current(cell, stored.get(cell)) for cell in grid.cells}
+            missing = {cell: why for cell, why in found.items() if isinstance(why, Missing)}
+            outcomes = {cell: each for cell, each in found.items() if not isinstance(each, Missing)}
+            progress.started(len(outcomes), missing)
 
-        # Long cells go first, so that no worker is left alone with one at the end.
-        pending = sorted(missing, key=lambda cell: -cell.cost)
-        lost: list[str] = []
-        if scheduler is not None and pending:
-            engine = cluster.run(compute, pending, scheduler, lost, progress.note)
-        else:
-            engine = local.run(compute, pending, workers)
-        with closing(engine):
-            for cell, answer in engine:
-                outcomes[cell] = failed(answer) if isinstance(answer, Exception) else answer
-                stored.put(cell, outcomes[cell])
-                progress.finished(cell)
+            # Long cells go first, so that no worker is left alone with one at the end.
+            pending = sorted(missing, key=lambda cell: -cell.cost)
+            lost: list[str] = []
+            if scheduler is not None and pending:
+                pool.close()
+                engine = own.on_a_cluster(pending, scheduler, lost, progress)
+            else:
+                engine = pool.run(partial(compute, home=own.home), pending)
+            with closing(engine):
+                for cell, answer in engine:
+                    outcomes[cell] = failed(answer) if isinstance(answer, Exception) else own.stamped(cell, answer)
+                    stored.put(cell, outcomes[cell])
+                    progress.finished(cell)
 
-        in_order = {cell: outcomes[cell] for cell in cells}
-        document = summary.document(in_order, lost)
-        outputs.write(folder, summary.rows(in_order), document)
-    return document
+            in_order = {cell: outcomes[cell] for cell in grid.cells}
+            results = outputs.Results(summary.rows(in_order), summary.document(in_order, lost))
+            outputs.write(folder, *results)
+    return results
+
+
+class _Own:
+    """The user's files during one sweep."""
+
+    def __init__(self, grid: Grid, pool: local.Pool) -> None:
+        """Raises UsageError for a mistake in their code."""
+        self.home = Home(grid.folder, uuid.uuid4().hex, grid.files)
+        self._present = Present(grid.folder)
+        self._stamps: dict[Any, str] = {}
+        self._wanted: set[Path] = set()
+        self._search: set[str] = set()
+        tried = rehearsal.chosen(grid.cells)
+        answers = dict(pool.run(partial(rehearsal.rehearse, home=self.home), tried))
+        for cell in tried:
+            answer = answers[cell]
+            if not isinstance(answer, rehearsal.Rehearsed):
+                names = ", ".join(cell.sources.values())
+                raise UsageError(f"{answer}\nThis was found by trying {names} at p = {cell.point.p}. Nothing was run")
+            self._stamps[self._group(cell)] = answer.stamp
+            self._search.update(answer.search)
+            self._want(list(answer.inputs))
+
+    @staticmethod
+    def _group(cell: Cell) -> Any:
+        return tuple(cell.sources.items())
+
+    def if_current(self, cell: Cell, stored: Outcome | Missing) -> Outcome | Missing:
+        if isinstance(stored, Missing) or not cell.sources:
+            return stored
+        declared = stored["inputs"].keys() >= set(self.home.files)
+        same = stored.get("stamp") == self._stamps[self._group(cell)] and not self._present.changed(stored["inputs"])
+        return stored if declared and same else Missing.CHANGED
+
+    def stamped(self, cell: Cell, outcome: Outcome) -> Outcome:
+        """The outcome to store."""
+        if "inputs" not in outcome:
+            return outcome
+        if changed := self._present.changed(outcome["inputs"]):
+            places = ", ".join(name.partition(":")[2] for name in changed[:3])
+            return {"failure": f"{places} changed while the sweep ran, or the worker has another version or none"}
+        if "failure" in outcome:
+            return {"failure": outcome["failure"]}
+        return outcome | {"stamp": self._stamps[self._group(cell)]}
+
+    def _want(self, names: list[str]) -> None:
+        self._wanted.update(path for name in names for path in self._present.files(name))
+
+    def on_a_cluster(self, cells: list[Cell], address: str, lost: list[str], progress: Progress) -> Answers:
+        """Workers get the files that are known to be used. A cell that asks for another runs again, with that too."""
+        while cells:
+            sent, again = set(self._wanted), []
+            home = self.home._replace(token=uuid.uuid4().hex, search=tuple(sorted(self._search)))
+            parcel = cluster.Parcel(_packed(sent), partial(release, home)) if self._stamps else None
+            ended = cluster.run(partial(compute, home=home), cells, address, lost, progress.note, parcel)
+            with closing(ended):
+                for cell, answer in ended:
+                    changed = self._present.changed(answer.get("inputs", {})) if isinstance(answer, dict) else []
+                    if any(path not in sent for name in changed for path in self._present.files(name)):
+                        self._want(changed)
+                        again.append(cell)
+                    else:
+                        yield cell, answer
+            cells = again
+
+
+def _packed(paths: set[Path]) -> bytes:
+    sizes = {path: path.stat().st_size for path in paths if path.is_file()}
+    if sum(sizes.values()) > MOST_SENT:
+        largest = max(sizes, key=sizes.__getitem__)
+        raise UsageError(
+            f"the files for the workers have over {MOST_SENT:,} bytes, and the largest is {largest}. "
+            "Put it on every machine, and open it by its absolute path"
+        )
+    return pickle.dumps({str(path): path.read_bytes() if path in sizes else None for path in paths})

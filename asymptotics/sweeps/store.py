@@ -36,6 +36,7 @@ class Missing(Enum):
     FAILED = "failed"
     OUTDATED = "outdated"
     DAMAGED = "damaged"
+    CHANGED = "changed"
 
 
 class Store:

@@ -1,4 +1,4 @@
-"""Holds BLAS to one thread while a cell runs, since sums split over more threads round differently."""
+"""What cells that run in threads of one process must agree on: BLAS has one thread, and users' code runs alone."""
 
 import threading
 from collections.abc import Iterator
@@ -11,6 +11,8 @@ from threadpoolctl import ThreadpoolController
 _lock = threading.Lock()
 _limit = ExitStack()
 _holders = 0
+_turns = threading.Condition()
+_running: list[bool] = []  # For each running cell, whether it must be alone.
 
 
 @cache
@@ -21,7 +23,10 @@ def _libraries() -> ThreadpoolController:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, and a Dask worker runs cells in threads. So the last to leave lifts it."""
+    """Sums split over more threads round differently.
+
+    The limit is the whole process's, and a Dask worker runs cells in threads. So the last to leave lifts it.
+    """
     global _holders
     with _lock:
         if not _holders:
@@ -34,3 +39,22 @@ def one_blas_thread() -> Iterator[None]:
             _holders -= 1
             if not _holders:
                 _limit.close()
+
+
+@contextmanager
+def turn(alone: bool, wait: bool = True) -> Iterator[bool]:
+    """A user's cell changes the working directory, the modules and the implementation of the whole process.
+
+    Gives whether the turn came, which it always does after a `wait`.
+    """
+    with _turns:
+        free = _turns.wait_for(lambda: not _running or not (alone or any(_running)), None if wait else 0)
+        if free:
+            _running.append(alone)
+    try:
+        yield free
+    finally:
+        with _turns:
+            if free:
+                _running.remove(alone)
+            _turns.notify_all()

@@ -10,7 +10,7 @@ import numpy as np
 from lowsnr.cli.reports import plots
 from lowsnr.cli.reports.plots import MAX_CURVES, Curve, Plot
 from lowsnr.cli.reports.stored import MALFORMED, Document
-from lowsnr.cli.sweep_table import Table, grouped, label, tables, varied
+from lowsnr.cli.sweep_table import Table, compares_intervals, grouped, label, tables, varied, with_error
 from lowsnr.harness.results import Result
 
 ROLES = {"control": "control: ", "erratum": "as printed: "}
@@ -43,8 +43,11 @@ def of_verify(document: Document) -> Sections:
 def of_sweep(document: Document) -> Sections:
     series = document["series"]
     rates = tables([each for each in series if each["evidence"]], len(series))
-    coverages = tables([each for each in series if "coverage" in _means(each)], len(series))
+    covered = [each for each in series if each["parameters"]["experiment"] == "coverage" and _means(each)]
+    coverages = tables(covered, len(series))
+    compared = tables(list(filter(compares_intervals, series)), len(series))
     return {
+        "intervals": [plot for table in compared for plot in _intervals(table)],
         "coverage": [plot for table in coverages for plot in _coverages(table)],
         "rates": [plot for table in rates for plot in _series(_heading(table), table.series)],
     }
@@ -166,3 +169,18 @@ def _coverages(table: Table) -> Iterator[Plot]:
         outside = "; ".join(sorted({reason for each in group for reason in each["outside"]}))
         caption = f"Some points are outside the hypotheses: {outside}" * bool(outside)
         yield _coverage(heading or _heading(table), caption, limit, simulated)
+
+
+def _intervals(table: Table) -> Iterator[Plot]:
+    """A panel for each series, with the coverage of each interval against its width."""
+    for each in table.series:
+        largest, chosen = each["largest"], each["parameters"]
+        own = chosen.get("limit", "paper") != "paper" or chosen.get("implementation", "reference") != "reference"
+        names = {"": "your interval" if own else "the paper's interval", "posterior_": "the posterior's"}
+        points = {
+            name: [largest[part].get(prefix + key, 0) for key in ("width", "coverage") for part in ("means", "errors")]
+            for prefix, name in (names | {"naive_": "the mean-field interval"}).items()
+        }
+        heading = ", ".join(filter(None, [str(chosen["design"]), label(chosen, table.columns)]))
+        caption = f"At p = {largest['p']}, its ends are {with_error(each, 'distance')} widths from the posterior's."
+        yield Plot(heading, caption, partial(plots.intervals, points=points))

@@ -1,4 +1,4 @@
-"""Draws the two kinds of plot, as SVG. Every label is plain text, whatever it holds."""
+"""Draws each kind of plot, as SVG. Every label is plain text, whatever it holds."""
 
 import io
 import math
@@ -146,4 +146,18 @@ def coverage(axes: Axes, limit: dict[str, np.ndarray], simulated: dict[str, np.n
         legend.append((Line2D([], [], marker="o", ls="", color=GREY), f"simulated at p = {p}"))
     legend.append((axes.axhline(0.95, **_LEVEL), "nominal level"))
     axes.set_ylim(min(axes.get_ylim()[0], 0.75), 1)
+    return legend
+
+
+def intervals(axes: Axes, points: dict[str, list[float]]) -> Legend:
+    """Each named interval has a mean width, its standard error, a coverage, and its standard error."""
+    axes.set(xlabel="mean width, ± 2 standard errors", ylabel="coverage of the 95% interval")
+    legend = Legend()
+    styles = ((COLOURS[0], "o"), (COLOURS[1], "s"), (CONTRAST_COLOURS[0], "^"))
+    for (name, (width, width_error, share, error)), (colour, marker) in zip(points.items(), styles, strict=True):
+        legend.append((axes.errorbar(width, share, 2 * error, 2 * width_error, marker, color=colour)[0], name))
+    legend.append((axes.axhline(0.95, **_LEVEL), "nominal level"))
+    axes.margins(x=0.2)
+    axes.locator_params("x", nbins=5)
+    axes.set_ylim(min(axes.get_ylim()[0], 0.85), 1.005)
     return legend

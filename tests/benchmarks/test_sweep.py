@@ -12,11 +12,11 @@ SIZES = [200, pytest.param(10_000, marks=pytest.mark.slow), pytest.param(100_000
 @pytest.mark.parametrize("stored", [False, True], ids=["fresh", "stored"])
 def test_overhead(benchmark, tmp_path, monkeypatch, cells, stored):
     """Each cell makes the trip to a real worker, which answers at once."""
-    run = local.run
-    monkeypatch.setattr(local, "run", lambda _, jobs, workers: ((job, OUTCOME) for job, _ in run(bool, jobs, workers)))
+    run = local.Pool.run
+    monkeypatch.setattr(local.Pool, "run", lambda pool, _, jobs: ((job, OUTCOME) for job, _ in run(pool, bool, jobs)))
 
     def sweep():
-        return runner.sweep(grid.expand({"seed": list(range(cells // 20)), "replicates": 5}).cells, tmp_path, workers=1)
+        return runner.sweep(grid.expand({"seed": list(range(cells // 20)), "replicates": 5}), tmp_path).document
 
     if stored:
         sweep()

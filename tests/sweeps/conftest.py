@@ -5,9 +5,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from textwrap import dedent
 
 import psutil
 import pytest
+
+from lowsnr.asymptotics.sweeps import local, store
+from lowsnr.asymptotics.sweeps.api import sweep
 
 PATIENCE = 180  # Seconds. Only a broken test waits this long.
 
@@ -85,3 +89,49 @@ def undisturbed(tmp_path_factory):
     bench = Bench(tmp_path_factory.mktemp("undisturbed"))
     bench.run()
     return bench.results()
+
+
+class Study:
+    """A user's folder, swept from elsewhere. Its cells run in this process, which is quick and long-lived."""
+
+    def __init__(self, folder):
+        self.folder, self.computed = folder, []
+        folder.mkdir()
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        (self.folder / name).write_text("import numpy as np\n" + dedent(text) if name.endswith(".py") else text)
+
+    def edit(self, name, old, new):
+        """It keeps the time of the last change, as a quick edit does to the second."""
+        path = self.folder / name
+        before = path.stat()
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    def grid(self, **keys):
+        self.write("grid.toml", "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items()))
+
+    def run(self, out="out", **options):
+        self.computed.clear()
+        return sweep(self.folder / "grid.toml", self.folder / out, **options)
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    study, put = Study(tmp_path / "study"), store.Store.put
+    monkeypatch.setattr(local.Pool, "run", lambda _, function, jobs: ((job, function(job)) for job in jobs))
+    monkeypatch.setattr(store.Store, "put", lambda *given: (study.computed.append(given[1]), put(*given)))
+    monkeypatch.chdir(tmp_path)
+    return study
+
+
+@pytest.fixture(scope="module")
+def threaded():
+    """A scheduler and a worker within this process, so that a test can change what they report."""
+    from distributed import LocalCluster
+
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, scheduler_kwargs={"dashboard": False}, **loopback) as running:
+        yield running

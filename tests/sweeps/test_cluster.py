@@ -68,16 +68,6 @@ def test_a_cluster_that_cannot_be_used_is_named(tmp_path, capsys, monkeypatch, i
     assert message in capsys.readouterr().err
 
 
-@pytest.fixture(scope="module")
-def threaded():
-    """A scheduler and a worker within this process, so that a test can change what they report."""
-    from distributed import LocalCluster
-
-    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, processes=False, scheduler_kwargs={"dashboard": False}, **local) as running:
-        yield running
-
-
 def test_more_jobs_than_the_window_all_come_back(threaded, monkeypatch):
     monkeypatch.setattr(cluster, "WINDOW", 4)
     level = logging.getLogger("distributed.client").level

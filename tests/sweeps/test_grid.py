@@ -85,7 +85,7 @@ def test_built_in_grids_are_found_by_name(tmp_path, monkeypatch, capsys):
     assert len({cell.setting.truth for cell in grid.read("figure-2").cells}) == 3
     assert grid.read(None) == grid.read("tour")
     assert main(["sweep", "missing.toml", "--out", "out"]) == 2
-    assert "figure-2, priors, threshold, tour" in capsys.readouterr().err
+    assert "figure-2, priors, response, tap, threshold, tour" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("arguments", "message"), [([""], "neither a file"), (["--scheduler="], "is empty")])

@@ -9,6 +9,7 @@ import pytest
 
 from lowsnr.asymptotics.experiments import EXPERIMENTS
 from lowsnr.asymptotics.sweeps import cells, grid, outputs, summary
+from lowsnr.asymptotics.sweeps.compute import compute
 from lowsnr.cli import sweep_table
 from lowsnr.cli.main import main
 from lowsnr.harness.claims import stable_seed
@@ -31,7 +32,7 @@ def test_results_depend_on_neither_workers_nor_order_nor_growth(bench):
 def test_a_cell_is_the_experiment_with_a_seed_from_its_parameters(name):
     [cell] = grid.expand({"experiment": name, "p": 32, "data_sets": 64, "replicates": 1}).cells
     direct = EXPERIMENTS[name].measure(cell.setting, np.random.default_rng(stable_seed(cell.key)))
-    outcome = cells.compute(cell)
+    outcome = compute(cell)
     assert (outcome["distance"], outcome["error"], outcome["bound"]) == (direct.distance, direct.error, direct.bound)
 
 
@@ -61,7 +62,7 @@ def test_a_folder_of_format_1_is_reused_and_has_the_seeds_of_today(bench, undist
 def test_a_worker_with_another_version_refuses_the_cell():
     [cell] = grid.expand({"p": 8, "replicates": 1}).cells
     other = cells.Cell(cell.experiment, cell.point, 0, 0, cell.version + 1)
-    assert "install the same lowsnr" in cells.compute(other)["failure"]
+    assert "install the same lowsnr" in compute(other)["failure"]
 
 
 def database(script):

@@ -3,7 +3,8 @@ import os
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from lowsnr.asymptotics.sweeps import cells, grid, runner
+from lowsnr.asymptotics.sweeps import grid, runner
+from lowsnr.asymptotics.sweeps.compute import compute
 from lowsnr.asymptotics.sweeps.threads import one_blas_thread
 
 
@@ -31,7 +32,7 @@ def test_the_limit_lasts_until_the_last_of_overlapping_cells_ends():
 
 def test_a_sweep_leaves_its_caller_as_it_was_and_prints_nothing(tmp_path, capfd):
     before = dict(os.environ)
-    [cell] = grid.expand({"p": 8, "replicates": 1}).cells
-    assert "distance" in cells.compute(cell)
-    assert not runner.sweep([cell], tmp_path)["failures"]
+    one_cell = grid.expand({"p": 8, "replicates": 1})
+    assert "distance" in compute(*one_cell.cells)
+    assert not runner.sweep(one_cell, tmp_path).document["failures"]
     assert (threads(), dict(os.environ), capfd.readouterr()) == ({2}, before, ("", ""))

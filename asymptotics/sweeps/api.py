@@ -1,0 +1,85 @@
+"""A sweep as a Python function."""
+
+import inspect
+import os
+import tempfile
+import warnings
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas
+
+from lowsnr.asymptotics.sweeps import grid as grids
+from lowsnr.asymptotics.sweeps import outputs, runner, workspace
+from lowsnr.harness.results import UsageError
+from lowsnr.reference.numerics.inputs import count
+
+
+def sweep(
+    grid: str | os.PathLike[str] | dict[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    workers: int | None = None,
+    scheduler: Any = None,
+    cells: bool = False,
+    **keys: Any,
+) -> pandas.DataFrame:
+    """Runs what `lowsnr sweep` runs, and returns the table of series.csv or, with `cells`, that of results.csv.
+
+    `grid` is a file, a built-in name or a dict, and `keys` add to it or replace its own. Without a file, paths are
+    relative to the working directory. Without `out`, nothing is kept. `scheduler` is an address or a Dask client.
+    A mistake raises UsageError before any work. Failed cells give a warning, and their series the verdict "error".
+    """
+    if workspace.running():
+        raise RuntimeError('a file that a grid names must call sweep under `if __name__ == "__main__":`')
+    given = {key: _plain(key, value) for key, value in ((grid if isinstance(grid, dict) else {}) | keys).items()}
+    if isinstance(grid, str | os.PathLike) or (grid is None and not keys):
+        chosen = grids.read(grid and os.fspath(grid), given)
+    else:
+        try:
+            chosen = grids.expand(given)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+    for note in chosen.notes:
+        warnings.warn(note, stacklevel=2)
+
+    address = scheduler if scheduler is None or isinstance(scheduler, str) else scheduler.scheduler.address
+    processes = count("workers", (os.cpu_count() or 1) if workers is None else workers)
+    with tempfile.TemporaryDirectory() if out is None else nullcontext(os.fspath(out)) as folder:
+        rows, document = runner.sweep(chosen, Path(folder), processes, address, import_main=False)
+    if failures := document["failures"]:
+        warnings.warn(f"{len(failures)} cells failed, the first with {failures[0]['failure']}", stacklevel=2)
+    return pandas.DataFrame(rows if cells else outputs.series_rows(document))
+
+
+def _plain(key: str, value: Any) -> Any:
+    """The value as TOML would have it."""
+    if isinstance(value, dict):
+        return {name: _plain(name, each) for name, each in value.items()}
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if key in ("design", "direction", "truth") and isinstance(value, np.ndarray | pandas.DataFrame):
+        raise UsageError(f'{key} cannot be an array. Save it with numpy.save, and give its name, as in "X.npy"')
+    if inspect.isfunction(value) or inspect.isclass(value):
+        return _named(key, value)
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_plain(key, each) for each in value]
+    return value
+
+
+def _named(key: str, function: Any) -> str:
+    """Workers load it from its file, which is also what shows whether a stored cell is still good."""
+    module = inspect.getmodule(function)
+    file = getattr(module, "__file__", None)
+    if module is None or file is None or "<" in function.__qualname__:
+        raise UsageError(
+            f"{key} must be defined at the top level of a file, and {function.__qualname__} is not. "
+            f'In a notebook, start its cell with %%writefile mine.py, and give "mine.py:{function.__name__}"'
+        )
+    source = module.__name__ if module.__package__ else Path(os.path.relpath(file)).as_posix()
+    return f"{source}:{function.__qualname__}"

@@ -1,0 +1,44 @@
+"""The experiment that a cell runs, which may be a variant for the user's own limit or truth."""
+
+from collections import ChainMap
+from typing import Any
+
+from lowsnr.asymptotics import conjectures, intervals
+from lowsnr.asymptotics.experiments import EXPERIMENTS, Experiment
+
+INTERVALS = "intervals"
+INTERVALS_DATA_SETS = 32  # The default. Each may need a run of the sampler.
+CONJECTURE = "conjecture"  # In place of a claim of the paper.
+
+BUILT_IN = ChainMap(
+    EXPERIMENTS,
+    {
+        INTERVALS: Experiment(
+            intervals.compare,
+            "larger gap between the ends of the 95% interval and the posterior's, over the posterior's width",
+            "theorem-3.4a",
+            "theorem-3.1a",
+            fresh_data=True,
+            extras=intervals.EXTRAS,
+        )
+    },
+)
+
+WITH_A_LIMIT: dict[str, tuple[Any, str]] = {
+    "posterior": (conjectures.distance, "KS distance of the posterior from the limit"),
+    "regret": (conjectures.regret, "gap between the posterior mean of q'beta and the limit's"),
+    INTERVALS: (intervals.compare, BUILT_IN[INTERVALS].summary),
+}
+WITH_ANY_TRUTH = {"error": conjectures.error, "coverage": conjectures.coverage}
+
+
+def _not_loaded(*_: Any) -> Any:
+    raise RuntimeError("a user's experiment is loaded by the worker that runs it")
+
+
+_OWN = Experiment(_not_loaded, "the experiment's own distance", CONJECTURE)
+
+
+def experiment(name: str) -> Experiment:
+    """A name that is not built in is the user's function."""
+    return BUILT_IN.get(name, _OWN)
