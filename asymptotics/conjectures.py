@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from lowsnr.asymptotics import posterior, terms
+from lowsnr.asymptotics.fallback import mean_error
 from lowsnr.asymptotics.measurement import Measurement
 from lowsnr.asymptotics.providers import provider
-from lowsnr.asymptotics.fallback import mean_error
 from lowsnr.asymptotics.setting import Setting
 from lowsnr.reference import Law, Problem
 from lowsnr.reference.constants import critical_value

@@ -66,7 +66,7 @@ class Measured(Design):
     @property
     def dense(self) -> bool:  # type: ignore[override]
         gram = self.usual.matrix.gram
-        return not isinstance(gram, LowRank) or np.count_nonzero(gram.eigenvalues) > MAX_RANK
+        return not isinstance(gram, LowRank) or int(np.count_nonzero(gram.eigenvalues)) > MAX_RANK
 
     def d0(self, sigma2: float) -> float:
         return self.specimen(sigma2).matrix.d0

@@ -10,11 +10,12 @@ from scipy.special import erf
 
 from lowsnr.asymptotics import exact_means, names, typical
 from lowsnr.asymptotics.comparison import Normal, Table
+from lowsnr.asymptotics.fallback import exact_or_sampled, mean_error
 from lowsnr.asymptotics.measurement import Measurement
 from lowsnr.asymptotics.providers import provider
 from lowsnr.asymptotics.setting import Setting
 from lowsnr.asymptotics.terms import Terms, at_the_field
-from lowsnr.reference import Law, LowRank, Problem, projection
+from lowsnr.reference import Law, LowRank, NotConverged, Problem
 from lowsnr.reference.numerics.inputs import Array
 
 # Over p, the error allowed in an exact law. The smallest distances, under smooth symmetric priors, fall as 1 / p.
@@ -54,9 +55,9 @@ def first_response(problem: Problem) -> Problem:
 def exact(setting: Setting, problem: Problem, rng: np.random.Generator) -> Law:
     """The posterior law of q'beta, to well below any distance that is measured with it."""
     if setting.design.dense and setting.prior.discrete_only:
-        return projection(problem, setting.q, LATTICE_TOLERANCE / math.sqrt(setting.p), rng)
+        return exact_or_sampled(problem, setting.q, LATTICE_TOLERANCE / math.sqrt(setting.p), rng)
     tolerance = DENSE_TOLERANCE if setting.design.dense else LOW_RANK_TOLERANCE
-    return projection(problem, setting.q, tolerance / setting.p, rng)
+    return exact_or_sampled(problem, setting.q, tolerance / setting.p, rng)
 
 
 def exact_mean(setting: Setting, problem: Problem, rng: np.random.Generator) -> tuple[float, float]:
@@ -65,8 +66,7 @@ def exact_mean(setting: Setting, problem: Problem, rng: np.random.Generator) -> 
     if found := exact_means.if_affordable(first, setting.q):
         return found.values.item(), found.error
     law = exact(setting, first, rng)
-    # The error is the shift that would move a normal distribution function by the law's error.
-    return law.mean, math.sqrt(2 * math.pi * law.variance) * law.error
+    return law.mean, mean_error(law)
 
 
 def normal_limit(terms: Terms, centring: str = "mean-field", naive: bool = False) -> Normal:
@@ -172,6 +172,8 @@ def divergence(setting: Setting, rng: np.random.Generator) -> Measurement:
     """KL(mean field | posterior) / p of Lemma 2.2, against alpha_p, which bounds tr(A^2) / p."""
     problem = simulate(setting, rng)
     found = exact(setting, problem, rng)
+    if math.isnan(found.log_z):
+        raise NotConverged("the divergence needs log Z, which no exact route reaches here, and the sampler cannot give")
     kl = found.log_z - np.asarray(provider("mean_field").mean_field(problem).elbo).item()
     error = LOG_Z_ERROR * found.error / setting.p + ELBO_ERROR
     return Measurement(abs(kl) / setting.p, error, _alpha(problem), {"kl": kl})

@@ -37,7 +37,7 @@ def sweep(
         raise RuntimeError('a file that a grid names must call sweep under `if __name__ == "__main__":`')
     given = {key: _plain(key, value) for key, value in ((grid if isinstance(grid, dict) else {}) | keys).items()}
     if isinstance(grid, str | os.PathLike) or (grid is None and not keys):
-        chosen = grids.read(grid and os.fspath(grid), given)
+        chosen = grids.read(None if grid is None else os.fspath(grid), given)
     else:
         try:
             chosen = grids.expand(given)

@@ -162,7 +162,8 @@ def _design(found: Any, p: int, sigma2: float) -> designs.Design:
     if isinstance(found, designs.Design) and sigma2 == 1:
         return found
     if isinstance(found, designs.Design | LowRank):
-        return designs.from_gram(getattr(found, "gram", found).scaled(1 / sigma2))
+        gram = found if isinstance(found, LowRank) else found.gram
+        return designs.from_gram(gram.scaled(1 / sigma2))
     shape = found.shape if sparse.issparse(found) else np.shape(_returned(found))
     if len(shape) != 2 or shape[1] != p:
         raise ValueError(f"X must have shape (n, {p}), got {shape}")

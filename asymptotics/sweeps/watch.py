@@ -43,7 +43,7 @@ def _libraries() -> list[Path]:
     lowsnr = Path(__file__).parents[2]
     parts = [lowsnr / name for name in ("reference", "harness", "asymptotics")]
     found = (*installed, *site.getsitepackages(), site.getusersitepackages(), *parts, *SYSTEM)
-    return [Path(form(each)) for each in found for form in (os.path.abspath, os.path.realpath)]
+    return [Path(form(str(each))) for each in found for form in (os.path.abspath, os.path.realpath)]
 
 
 class Watch:
@@ -168,8 +168,8 @@ class Watch:
         return self.owns(Path(importer).absolute())
 
     def _found(self, spec: ModuleSpec) -> None:
-        places = list(spec.submodule_search_locations or [spec.origin] * spec.has_location)
-        if places and self.owns(place := Path(str(places[0])).absolute()):
+        places = list(spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else []))
+        if places and self.owns(place := Path(places[0]).absolute()):
             self.modules[spec.name] = str(place.parent)
             if spec.has_location and spec.origin:
                 self.read(spec.origin)

@@ -152,7 +152,7 @@ def test_a_solver_is_what_is_measured_and_its_helper_is_an_input(study):
     study.edit("helper.py", "0.0", "0.5")
     found = study.run().set_index("implementation").distance
     assert found["reference"] < 1e-8 < 1e-3 < found["mine.py:Solver"]
-    with pytest.raises(UsageError, match=r"never called it|no tilt"):
+    with pytest.raises(UsageError, match="never called it"):
         study.run(experiment="upsilon")
 
 

@@ -40,7 +40,9 @@ def test_the_correlated_designs_have_their_correlations():
     wanted = {"ar1(-0.6)": (-0.6) ** abs(i - j), "equicorrelated(0.2)": np.where(i == j, 1, 0.2)}
     wanted |= {f"block({k}, 0.4)": np.where(i == j, 1, 0.4 * (i // k == j // k)) for k in (3, 30)}
     for name, correlations in wanted.items():
-        np.testing.assert_allclose(np.asarray(names.design(name).build(70, 2.0, RNG).gram), correlations / 2, atol=1e-12)
+        np.testing.assert_allclose(
+            np.asarray(names.design(name).build(70, 2.0, RNG).gram), correlations / 2, atol=1e-12
+        )
     with pytest.raises(ValueError, match="semidefinite"):
         designs.from_gram([[1, 2], [2, 1]])
 
