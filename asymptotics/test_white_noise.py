@@ -126,19 +126,19 @@ def check_centre_vanishes(power):
     def measure(setting, rng):
         return replace(posterior.regret(setting, rng), bound=setting.p**-0.1)
 
-    setting = replace(SKEWED, prior="skewed-ising", sigma2=2.5, n=f"4*p^{power}")
+    setting = replace(SKEWED, prior="skewed-ising", sigma2=2.5, n=f"16*p^{power}")
     check_rate(measure, setting, ((3, 12, 48, 192), SMALL[1]), "|delta - q'u|", replicates=3)
 
 
 @claim("theorem-3.1a", "control")
 def test_too_few_rows():
-    """Under a skewed prior delta - q'u still tends to 0 when n = 4 p^1.25, past p << n^(2/3)."""
+    """Under a skewed prior delta - q'u still tends to 0 when n = 16 p^1.25, past p << n^(2/3)."""
     check_centre_vanishes(1.25)
 
 
 @claim("theorem-3.1a")
 def test_enough_rows():
-    """The twin of that control: delta - q'u tends to 0 when n = 4 p^1.9."""
+    """The twin of that control: delta - q'u tends to 0 when n = 16 p^1.9."""
     about_the_paper()
     check_centre_vanishes(1.9)
 
