@@ -26,14 +26,14 @@ class Means(NamedTuple):
     error: float
 
 
-def if_affordable(problem: Problem, q: Array) -> Means | None:
+def if_affordable(problem: Problem, q: Array, most: int = MAX_TERMS) -> Means | None:
     prior, gram, responses = problem.prior, problem.gram, _columns(problem.field).shape[1]
     if isinstance(gram, LowRank) and not gram.eigenvalues.any():  # The posterior is a product.
         return Means(prior.integrals(problem.d, _columns(problem.field).T).mean @ q, ROUNDING)
     if isinstance(gram, LowRank) and math.isfinite(np.ptp(prior.support)):
         fields, nodes = FIELD_NODES ** np.count_nonzero(gram.eigenvalues), len(prior.rule(nodes=PRIOR_NODES)[0])
         largest = problem.p * max(responses * fields, responses * nodes, nodes * fields)
-        if largest <= MAX_TERMS and (found := _low_rank(problem, gram, q)).error <= MAX_ERROR:
+        if largest <= most and (found := _low_rank(problem, gram, q)).error <= MAX_ERROR:
             return found
     if prior.discrete_only and problem.p * math.log(len(prior.atoms)) <= math.log(MAX_TERMS / responses):
         return Means(_enumerated(problem, q), ROUNDING)

@@ -24,6 +24,8 @@ LOW_RANK_TOLERANCE = 1e-4
 DENSE_TOLERANCE = 0.02
 LATTICE_TOLERANCE = 0.01  # Over sqrt(p), for the dense route under a prior of atoms, whose jumps are of that order.
 
+LATTICE_TERMS = 2**23  # For one exact mean under a prior of atoms, whose whole law costs far more than that.
+
 # An average over data sets takes as many as fit in this many coefficients, which cost less than one exact law.
 COEFFICIENTS = 2**16
 MAX_DATA_SETS_FOR_A_CENTRE = 256
@@ -63,7 +65,8 @@ def exact(setting: Setting, problem: Problem, rng: np.random.Generator) -> Law:
 def exact_mean(setting: Setting, problem: Problem, rng: np.random.Generator) -> tuple[float, float]:
     """The posterior mean of q'beta for the first response, and its error."""
     first = first_response(problem) if problem.field.ndim > 1 else problem
-    if found := exact_means.if_affordable(first, setting.q):
+    most = LATTICE_TERMS if setting.prior.discrete_only else exact_means.MAX_TERMS
+    if found := exact_means.if_affordable(first, setting.q, most):
         return found.values.item(), found.error
     law = exact(setting, first, rng)
     return law.mean, mean_error(law)

@@ -136,9 +136,11 @@ def low_rank(draw: st.DrawFn, equal_columns: bool = False, symmetric: bool = Tru
 
 
 def _highest_rank(prior: Prior, exact_laws: bool) -> int:
-    """Each further rank makes an exact law 20 times as costly, and so does a prior of atoms."""
-    highest = 3 if current().full and not outside() else 2  # Outside code may be given p = 2.
-    return highest - 1 if exact_laws and prior.discrete_only else highest
+    """Each further rank makes an exact law 20 times as costly, and so does a prior of several parts."""
+    simple = len(prior.components) == 1
+    if current().full:
+        return 3 if simple and not outside() else 2  # Outside code may be given p = 2.
+    return 1 if exact_laws and not simple else 2
 
 
 def _at_high_temperature(design: Patterned, d0: float, rho: float) -> Patterned:

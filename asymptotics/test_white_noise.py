@@ -103,6 +103,12 @@ def test_upsilon_converges():
     check_rate(posterior.upsilon, setting, DENSE, "rms of upsilon_p - upsilon")
 
 
+@claim("theorem-3.1a")
+def test_upsilon_is_accurate_with_many_rows():
+    """upsilon_p tends to that limit for X'X = I too, where p is large enough for a slight error to show."""
+    check_rate(posterior.upsilon, FINE, FINE_SIZES, "rms of upsilon_p - upsilon")
+
+
 LOCALISED = replace(WHITE, prior="three-point", direction="single")
 SMALL = ((4, 16, 64, 256),) * 2
 
