@@ -9,9 +9,10 @@ from lowsnr.conformance import oracle
 from lowsnr.conformance.conditional import place
 from lowsnr.conformance.priors import PRIORS
 from lowsnr.harness import tilts
+from lowsnr.harness.contract import FAMILIES
 from lowsnr.reference import Prior
 
-EVERY_PRIOR = list(dict.fromkeys(prior for family in PRIORS.values() for prior in family))
+EVERY_PRIOR = list(dict.fromkeys(prior for family in FAMILIES for prior in PRIORS[family]))
 
 
 def closed_form(prior, d, theta, upper=mpmath.inf):
