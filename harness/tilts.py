@@ -81,8 +81,8 @@ def _pulled_pieces(prior: Prior) -> tuple[tuple[Piece, float], ...]:
 def tilt(prior: Prior, d: ArrayLike, theta: ArrayLike) -> Tilted:
     """The law proportional to exp(theta z - d z^2 / 2) times the prior. The arguments broadcast."""
     d, theta = np.broadcast_arrays(np.asarray(d, float), np.asarray(theta, float))
-    tilted = [tilt_piece(piece, d.ravel(), theta.ravel() + pull) for piece, pull in _pulled_pieces(prior)]
-    logs, means, variances = np.stack(tilted, 1)
+    cut = [np.array(tilt_piece(piece, d.ravel(), theta.ravel() + pull))[:, None] for piece, pull in _cut_pieces(prior)]
+    logs, means, variances = np.concatenate([*cut, _tilt_normals(_whole_normals(prior), d.ravel(), theta.ravel())], 1)
     top = logs.max(axis=0)
     masses = np.exp(logs - top)
     total = masses.sum(axis=0)
@@ -91,15 +91,33 @@ def tilt(prior: Prior, d: ArrayLike, theta: ArrayLike) -> Tilted:
     return Tilted(*(values.reshape(d.shape) for values in (top + np.log(total), mean, variance)))
 
 
+@lru_cache(maxsize=256)
+def _cut_pieces(prior: Prior) -> list[tuple[Piece, float]]:
+    return [(piece, pull) for piece, pull in _pulled_pieces(prior) if not piece.is_untruncated]
+
+
+@lru_cache(maxsize=256)
+def _whole_normals(prior: Prior) -> Piece:
+    """As one piece whose fields are columns. A heavy tail has hundreds of them."""
+    whole = [piece for piece, _ in _pulled_pieces(prior) if piece.is_untruncated]
+    return Piece(*np.reshape(whole, (-1, len(Piece._fields))).T[:, :, None])
+
+
+def _tilt_normals(piece: Piece, d: Array, theta: Array) -> Tilted:
+    precision = d + piece.precision
+    centre = (theta + piece.precision * piece.centre) / precision
+    return Tilted(_log_density(piece, d, theta, centre) + np.log(2 * np.pi / precision) / 2, centre, 1 / precision)
+
+
 def tilt_piece(piece: Piece, d: Array, theta: Array) -> Tilted:
     """The tilt of one piece, for two vectors of one length."""
     if piece.is_atom:
         return Tilted(_log_density(piece, d, theta, piece.low), np.full(d.shape, piece.low), np.zeros(d.shape))
+    if piece.is_untruncated:
+        return _tilt_normals(piece, d, theta)
     precision = np.maximum(d + piece.precision, 1e-100)  # A flat piece gets a mode, and is otherwise unchanged.
     pull = theta + piece.precision * piece.centre
     centre = pull / precision
-    if piece.is_untruncated:
-        return Tilted(_log_density(piece, d, theta, centre) + np.log(2 * np.pi / precision) / 2, centre, 1 / precision)
     mode = np.clip(centre, piece.low, piece.high)
     slope = np.where(mode == centre, 0, np.abs(pull - precision * mode))
     widths = np.concatenate([mode - piece.low, piece.high - mode])

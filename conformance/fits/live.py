@@ -12,7 +12,7 @@ from lowsnr.conformance.fits.draws import Stretch, Trial
 from lowsnr.conformance.fits.fit import BOUNDS, Fit, Verdict
 from lowsnr.conformance.fits.mixing import Mixing, mixing
 from lowsnr.conformance.fits.model import Data
-from lowsnr.conformance.fits.problems import Dataset
+from lowsnr.conformance.fits.problems import FEW_ROWS, Dataset
 from lowsnr.conformance.fits.solvers import judge_solver
 from lowsnr.conformance.fits.stored import account
 from lowsnr.conformance.fits.stored_draws import LEAST_IN_CHAIN, of_modes
@@ -25,7 +25,7 @@ from lowsnr.harness.implementation import Implementation
 from lowsnr.harness.process import Misbehaved
 
 THINNING = 4  # Chains that disagree are run this many times as long, once.
-PATIENCE = 12  # Calls in which a second fault may show, on the plainer problems.
+PATIENCE = 12  # Calls in which a second fault may show, where the rows are few and calls cost least.
 GROSS = 0.3  # Conditional sds. A chain that is only slow is not off by this much in a full conditional.
 NO_MODEL = "it states no model, so only its invariances can be judged (--claim invariance runs those alone)"
 
@@ -137,7 +137,7 @@ class Session:
     def _trial(self, fits: list[Fit]) -> Trial:
         first = Stretch(fits[0], None, self.rng)
         screening = [first, *(Stretch(fit, first.pilot, self.rng) for fit in fits[1:])]
-        patience = 0 if self.problem.regime == CORRELATED else PATIENCE
+        patience = PATIENCE if self.data.n <= FEW_ROWS else 0
         return Trial(
             screening, lambda _: Stretch(self._fit(), first.pilot, self.rng), self.level, self.rng, patience=patience
         )

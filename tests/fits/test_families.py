@@ -32,7 +32,7 @@ class WrongScale(Reference):
     "check",
     [
         "tilt.ordinary_fields[{}/skewed",
-        "mean_field.real_designs[{}/totals",
+        "mean_field.small_problems[{}/many",
         pytest.param("sample.small_problems[{}/many", marks=pytest.mark.slow),
     ],
 )
