@@ -42,7 +42,7 @@ def compare(earlier: Document, now: Document, path: Path) -> dict[str, Any]:
         if not _held(before):
             if matching and before["verdict"] != "skipped" and all(map(_held, matching)):
                 fixed.append(before["check"])
-        elif change := _regression(before, matching):
+        elif change := _regression(before, matching or _skipped_instead(before, now)):
             regressions.append({"check": before["check"], "now": change})
     old, new = earlier.get("scope", {}), now.get("scope", {})
     changed = {key: [old[key], new[key]] for key in _DECLARED if key in old and key in new and old[key] != new[key]}
@@ -55,6 +55,16 @@ def compare(earlier: Document, now: Document, path: Path) -> dict[str, Any]:
         "regressions": regressions,
         "fixed": fixed,
     }
+
+
+def _skipped_instead(before: Result, now: Document) -> list[Result]:
+    """A check is skipped only once for a method or family that is no longer declared, under any problem's id."""
+    skipped = [
+        result for result in now["results"] if result["verdict"] == "skipped" and "reason" not in result["evidence"]
+    ]
+    same_family = [result for result in skipped if group_of(result["check"]) == group_of(before["check"])]
+    method_gone = f"it has no {before['claim']} method"
+    return same_family or [result for result in skipped if result["message"] == method_gone]
 
 
 def _regression(before: Result, matching: Sequence[Result]) -> str:

@@ -13,6 +13,7 @@ from lowsnr.conformance.problems import Recipe, Setup
 from lowsnr.conformance.shapes import Shapes
 from lowsnr.harness.claims import Declined, claim, current, record
 from lowsnr.harness.contract import FAMILIES, SHRINKAGE
+from lowsnr.harness.declaration import Declaration
 from lowsnr.harness.implementation import Implementation
 from lowsnr.harness.options import WHEN, chosen
 from lowsnr.harness.own_design import read_design
@@ -38,13 +39,19 @@ class Task(NamedTuple):
             return self.recipe.name
         return f"{self.family}/{self.recipe.name}" if self.recipe.name else self.family
 
+    def not_taken(self, declared: Declaration) -> str:
+        """Why the implementation takes none of this check's problems under this family, if it does not."""
+        if self.method not in declared.methods:
+            return f"it has no {self.method} method"
+        if self.family not in (*declared.families, OWN_MODEL):
+            return "it does not take this family of priors"
+        return ""
+
     def run(self, implementation: Implementation, design: Path | None = None) -> None:
         declared = implementation.declared
         record(implementation=declared.name, declared=asdict(declared))
-        if self.method not in declared.methods:
-            pytest.skip(f"it has no {self.method} method")
-        if self.family not in (*declared.families, OWN_MODEL):
-            pytest.skip("it does not take this family of priors")
+        if reason := self.not_taken(declared):
+            pytest.skip(reason)
         if not declared.covers(self.recipe.regime):
             pytest.skip(f"it does not claim the {self.recipe.regime} regime")
         matrix = read_design(design) if design and self.recipe.needs_design else None

@@ -10,15 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pytest
 from numpy.random import Generator
 
 from lowsnr.harness.claims import Declined, Refuted, current, record, stable_seed
 from lowsnr.harness.process import Misbehaved
 
 EXAMPLES = {"quick": 8, "full": 200}  # For each family. At quick scale a solver must be done in 5 s.
-# Hypothesis mixes in the integers of 100 and more that it finds in imported modules. With fewer options than that
-# for each choice, the examples depend on the seed alone.
-DATA_SETS = range(50)
+DATA_SETS = range(50)  # One more choice, which seeds the entries of X and y.
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ def search(space: Space, judge: Callable[[Any], None], explain: Callable[[Any], 
     from hypothesis import strategies as st
     from hypothesis.errors import NoSuchExample
 
+    from lowsnr.harness.search import ignore_literals
+
     run = current()
     attempts = _Attempts(space, judge)
     indices = st.tuples(*(st.integers(0, len(options) - 1) for options in [*space.choices.values(), DATA_SETS]))
@@ -49,10 +50,11 @@ def search(space: Space, judge: Callable[[Any], None], explain: Callable[[Any], 
         phases=(Phase.generate, Phase.shrink),
         suppress_health_check=list(HealthCheck),
     )
+    generator = random.Random(stable_seed(run.seed, run.check))
     try:
-        simplest = find(
-            indices, attempts.fails, settings=effort, random=random.Random(stable_seed(run.seed, run.check))
-        )
+        with pytest.MonkeyPatch.context() as patch:
+            ignore_literals(patch)
+            simplest = find(indices, attempts.fails, settings=effort, random=generator)
     except NoSuchExample:
         attempts.record_pass()
         return

@@ -55,6 +55,29 @@ class Project:
             if not matching:
                 items.append(_stale(session, check, items))
 
+    @pytest.hookimpl(trylast=True, specname="pytest_collection_modifyitems")
+    def pytest_keep_one_skip_each(self, items: list[pytest.Item]) -> None:
+        """A check is skipped once for a method or family that is not declared, and not once for each problem."""
+        tasks = {item: item.callspec.params.get("task") for item in items if hasattr(item, "callspec")}
+        tasks = {item: task for item, task in tasks.items() if task and item.path.is_relative_to(FOLDER)}
+        if not tasks or self.config.option.collectonly:
+            return
+        from lowsnr.harness.connection import CouldNotStart
+        from lowsnr.harness.verdicts import implementation_of
+
+        try:
+            declared = implementation_of(self.config).declared
+        except CouldNotStart:
+            return  # Each check reports it.
+        skipped, repeats = set(), set()
+        for item, task in tasks.items():
+            if task.not_taken(declared):
+                key = task.judge, task.family if task.method in declared.methods else None
+                if key in skipped:
+                    repeats.add(item)
+                skipped.add(key)
+        items[:] = (item for item in items if item not in repeats)
+
     def _wanted(self) -> bool:
         """A run of chosen files or tests is left as it is, unless an option asks for the checks."""
         config, option = self.config, self.config.option

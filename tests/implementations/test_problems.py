@@ -15,7 +15,7 @@ from lowsnr.conformance.problems import Setup
 from lowsnr.conformance.sampling import MOST_PROBLEMS, SLOWEST
 from lowsnr.conformance.shapes import Shapes
 from lowsnr.harness.claims import Run
-from lowsnr.harness.contract import CORRELATED, HIGH_TEMPERATURE, MULTIMODAL, Prior
+from lowsnr.harness.contract import CORRELATED, FAMILIES, HIGH_TEMPERATURE, MULTIMODAL, Prior
 
 
 @cache
@@ -24,7 +24,7 @@ def problems(regime, seed=SEED):
     built = {
         check: task.recipe.build(Setup(task.family, Shapes.of(seed), Run(check, seed, "quick").rng()))
         for check, task in TASKS.items()
-        if task.recipe.regime == regime and not task.recipe.needs_design
+        if task.recipe.regime == regime and task.family in FAMILIES and not task.recipe.needs_design
     }
     return {check: case for check, case in built.items() if isinstance(case, Case)}
 
@@ -90,7 +90,7 @@ def test_correlated_problems_are_beyond_the_parallel_iteration_and_within_their_
         if np.linalg.eigvalsh(sd[:, None] * case.coupling * sd)[0] < -1:
             diverging.add(check.partition("[")[2].partition("/")[0])
     assert 0.98 < largest <= 0.99
-    assert diverging == set(PRIORS)
+    assert diverging == set(FAMILIES)
 
 
 def test_gibbs_does_not_cross_the_modes_of_multimodal_problems():
@@ -135,7 +135,7 @@ def test_the_false_alarms_are_shared_among_all_the_problems():
     assert sum(task.method in ("sample", "fit") for task in TASKS.values()) <= MOST_PROBLEMS
 
 
-@pytest.mark.parametrize("family", PRIORS)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_any_design_gets_a_noise_level_at_which_gibbs_mixes(family):
     rng = np.random.default_rng(SEED)
     X = rng.integers(3, size=(40, 6)) * [1, 1, 1e3, 1e-3, 0, 1] + [0, 50, 0, 0, 0, 0]
