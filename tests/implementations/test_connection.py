@@ -195,7 +195,7 @@ def test_ways_to_name_an_implementation(start, target):
         ("missing.py:Mine", "", "there is no file"),
         ("mine:Mine", "", "has no attribute 'Mine'"),
         ("mine", "predict = print", "its methods must be one or more of tilt, mean_field"),
-        ("mine", "sample = print\npriors = ['laplace']", "its priors must be .* got .'laplace'"),
+        ("mine", "sample = print\npriors = ['cauchy']", "its priors must be .* got .'cauchy'"),
         ("mine", "sample = print\nregime = 'corelated'", "regime must be one of .* Did you mean correlated"),
         ("mine", "sample = print\nregim = 'multimodal'", "it has regim.* Did you mean regime"),
         ("mine", "sample = print\nmeanfield = lambda problem: 0", "Did you mean mean_field"),
