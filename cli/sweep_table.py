@@ -66,7 +66,8 @@ def key_number(series: Record) -> str:
         keys.append(f"{evidence['key']} (the bound does not fall)" if rising else evidence["key"])
     if compares_intervals(series):
         shown = {name: with_error(series, name) for name in means}
-        keys.append("ends off by {distance} widths".format_map(shown))
+        numerical = series["largest"]["numerical_error"]
+        keys.append(f"ends off by {shown['distance']} widths (numerical error {numerical:.3f})")
         keys.append("covers {coverage}, posterior {posterior_coverage}, mean-field {naive_coverage}".format_map(shown))
         if means["undefined"]:
             keys.append(f"no such interval on {means['undefined']:.1%} of the data sets")

@@ -35,7 +35,8 @@ def sweep(
     """
     if workspace.running():
         raise RuntimeError('a file that a grid names must call sweep under `if __name__ == "__main__":`')
-    given = {key: _plain(key, value) for key, value in ((grid if isinstance(grid, dict) else {}) | keys).items()}
+    folder = grids.located(os.fspath(grid)).parent if isinstance(grid, str | os.PathLike) else Path()
+    given = _plain("grid", (grid if isinstance(grid, dict) else {}) | keys, folder)
     if isinstance(grid, str | os.PathLike) or (grid is None and not keys):
         chosen = grids.read(None if grid is None else os.fspath(grid), given)
     else:
@@ -48,17 +49,17 @@ def sweep(
 
     address = scheduler if scheduler is None or isinstance(scheduler, str) else scheduler.scheduler.address
     processes = count("workers", (os.cpu_count() or 1) if workers is None else workers)
-    with tempfile.TemporaryDirectory() if out is None else nullcontext(os.fspath(out)) as folder:
-        rows, document = runner.sweep(chosen, Path(folder), processes, address, import_main=False)
+    with tempfile.TemporaryDirectory() if out is None else nullcontext(os.fspath(out)) as kept:
+        rows, document = runner.sweep(chosen, Path(kept), processes, address, import_main=False)
     if failures := document["failures"]:
         warnings.warn(f"{len(failures)} cells failed, the first with {failures[0]['failure']}", stacklevel=2)
     return pandas.DataFrame(rows if cells else outputs.series_rows(document))
 
 
-def _plain(key: str, value: Any) -> Any:
+def _plain(key: str, value: Any, folder: Path) -> Any:
     """The value as TOML would have it."""
     if isinstance(value, dict):
-        return {name: _plain(name, each) for name, each in value.items()}
+        return {name: _plain(name, each, folder) for name, each in value.items()}
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, os.PathLike):
@@ -66,13 +67,13 @@ def _plain(key: str, value: Any) -> Any:
     if key in ("design", "direction", "truth") and isinstance(value, np.ndarray | pandas.DataFrame):
         raise UsageError(f'{key} cannot be an array. Save it with numpy.save, and give its name, as in "X.npy"')
     if inspect.isfunction(value) or inspect.isclass(value):
-        return _named(key, value)
+        return _named(key, value, folder)
     if isinstance(value, Iterable) and not isinstance(value, str):
-        return [_plain(key, each) for each in value]
+        return [_plain(key, each, folder) for each in value]
     return value
 
 
-def _named(key: str, function: Any) -> str:
+def _named(key: str, function: Any, folder: Path) -> str:
     """Workers load it from its file, which is also what shows whether a stored cell is still good."""
     module = inspect.getmodule(function)
     file = getattr(module, "__file__", None)
@@ -81,5 +82,7 @@ def _named(key: str, function: Any) -> str:
             f"{key} must be defined at the top level of a file, and {function.__qualname__} is not. "
             f'In a notebook, start its cell with %%writefile mine.py, and give "mine.py:{function.__name__}"'
         )
-    source = module.__name__ if module.__package__ else Path(os.path.relpath(file)).as_posix()
-    return f"{source}:{function.__qualname__}"
+    if module.__package__:
+        return f"{module.__name__}:{function.__qualname__}"
+    path = Path(os.path.relpath(Path(file).resolve(), folder.resolve()))
+    return f"{path.as_posix()}:{function.__qualname__}"

@@ -51,7 +51,7 @@ class Point(NamedTuple):
 RESERVED = {
     *Point._fields,
     *("experiment", "seed", "replicate", "rows", "claim", "outside", "status", "distance", "error", "bound", "failure"),
-    *("verdict", "slope", "slope_low", "slope_high", "stated_slope", "reason", "largest_p"),
+    *("verdict", "slope", "slope_low", "slope_high", "stated_slope", "reason", "largest_p", "numerical_error"),
 }
 """The columns of the results, which an experiment's extras must not replace."""
 

@@ -53,13 +53,17 @@ class Grid(NamedTuple):
     """The inputs that its key `files` names."""
 
 
-def read(name: str | None, changes: dict[str, Any] | None = None) -> Grid:
-    """A file, or else the built-in grid of that name. `changes` replace its values everywhere."""
-    if name is None:
-        name = str(BUILT_IN["tour"])
+def located(name: str) -> Path:
+    """A file, or else the built-in grid of that name."""
     path = Path(name) if Path(name).is_file() else BUILT_IN.get(name)
     if path is None:
         raise UsageError(f"{name!r} is neither a file nor a built-in grid ({', '.join(BUILT_IN)})")
+    return path
+
+
+def read(name: str | None, changes: dict[str, Any] | None = None) -> Grid:
+    """`changes` replace its values everywhere."""
+    path = BUILT_IN["tour"] if name is None else located(name)
     if path.stat().st_size > MAX_BYTES:
         raise UsageError(f"{path}: a grid file may have at most {MAX_BYTES:,} bytes")
     try:

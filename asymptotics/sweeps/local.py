@@ -49,6 +49,10 @@ class Pool:
             for worker in busy.values():
                 worker.stop()
 
+    def tell_all(self, function: Callable[[Any], Any], argument: Any) -> None:
+        """Calls the function once in each process that has started."""
+        list(self.run(function, [argument] * len(self._idle)))
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().stop()

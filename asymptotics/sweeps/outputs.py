@@ -53,6 +53,7 @@ def _series_row(series: Record) -> Record:
         "stated_slope": evidence.get("stated_slope"),
         "reason": series["reason"],
         "largest_p": largest.get("p"),
+        "numerical_error": largest.get("numerical_error"),
         **largest.get("means", {}),
         **{f"{name}_error": error for name, error in largest.get("errors", {}).items()},
     }

@@ -66,6 +66,7 @@ def sweep(
                     outcomes[cell] = failed(answer) if isinstance(answer, Exception) else own.stamped(cell, answer)
                     stored.put(cell, outcomes[cell])
                     progress.finished(cell)
+            pool.tell_all(release, own.home)
 
             in_order = {cell: outcomes[cell] for cell in grid.cells}
             results = outputs.Results(summary.rows(in_order), summary.document(in_order, lost))
@@ -92,7 +93,8 @@ class _Own:
                 raise UsageError(f"{answer}\nThis was found by trying {names} at p = {cell.point.p}. Nothing was run")
             self._stamps[self._group(cell)] = answer.stamp
             self._search.update(answer.search)
-            self._want(list(answer.inputs))
+            # A file elsewhere may be opened by its absolute path, so it is sent only if a worker asks for it.
+            self._want([name for name in answer.inputs if ":.." not in name or name.endswith(".py")])
 
     @staticmethod
     def _group(cell: Cell) -> Any:

@@ -26,7 +26,9 @@ READ, LISTED, WRITTEN, PACKAGE = "read", "listed", "written", "package"
 Report = Callable[[str, str], None]
 """Takes one of those four, and an absolute path or the name of an installed package."""
 
-SYSTEM = ("/bin", "/dev", "/etc", "/proc", "/sbin", "/sys", "/usr/bin", "/usr/lib", "/usr/sbin", "/usr/share")
+SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/Library", "/System")
+PREFIXES = ("/usr", "/usr/local", sys.prefix, sys.base_prefix)  # Each has programs in the folders that follow.
+UNDER_A_PREFIX = ("bin", "etc", "lib", "sbin", "share")
 # A built-in cell is reused across versions of these too. Results record the versions.
 OWN_PACKAGES = {"lowsnr", "numba", "numpy", "pandas", "scipy", *sys.stdlib_module_names}
 _WRITING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
@@ -37,13 +39,14 @@ _active: list["Watch"] = []
 
 
 @cache
-def _libraries() -> list[Path]:
+def _libraries() -> frozenset[Path]:
     paths = sysconfig.get_paths()
     installed = [paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib", "scripts")]
     lowsnr = Path(__file__).parents[2]
     parts = [lowsnr / name for name in ("reference", "harness", "asymptotics")]
+    parts += [Path(prefix, name) for prefix in PREFIXES for name in UNDER_A_PREFIX]
     found = (*installed, *site.getsitepackages(), site.getusersitepackages(), *parts, *SYSTEM)
-    return [Path(form(str(each))) for each in found for form in (os.path.abspath, os.path.realpath)]
+    return frozenset(Path(form(str(each))) for each in found for form in (os.path.abspath, os.path.realpath))
 
 
 class Watch:
@@ -57,10 +60,13 @@ class Watch:
 
     def owns(self, path: Path) -> bool:
         """Whether a file is the user's, and not part of a library, or a cache or setting of one."""
-        libraries = [each for each in _libraries() if path.is_relative_to(each)]
         if "__pycache__" in path.parts or path.suffix in (".nbi", ".nbc"):
             return False
-        return all(path.is_relative_to(self.folder) and self.folder.is_relative_to(each) for each in libraries)
+        libraries = _libraries().intersection([path, *path.parents])
+        if path.is_relative_to(self.folder):
+            return all(map(self.folder.is_relative_to, libraries))
+        hidden = (each for each in (path, *path.parents) if each.name.startswith("."))
+        return not libraries and (path.suffix == ".py" or all(map(self.folder.is_relative_to, hidden)))
 
     @contextmanager
     def active(self) -> Iterator[None]:

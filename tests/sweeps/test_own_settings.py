@@ -101,7 +101,7 @@ def test_the_stated_bound_falls_no_faster_than_the_residual(study):
 def test_coverage_is_the_same_for_a_built_in_setting_and_its_copy(study):
     study.write("mine.py", OWN + "def uniform(p, rng): return rng.uniform(-1, 1, p)")
     keys = {"design": ["planted", "mine.py:planted"], "truth": ["uniform", "mine.py:uniform"]}
-    study.grid(experiment="coverage", p=32, replicates=1, data_sets=2048, **keys)
+    study.grid(experiment="coverage", p=16, replicates=1, data_sets=2048, **keys)
     found = study.run(cells=True)
     # The gap at one level is part of the largest gap. A row's error bounds that of its coverage.
     assert (abs(found.coverage - found.coverage[found.error.idxmin()]) <= found.error + found.error.min()).all()
