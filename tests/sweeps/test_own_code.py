@@ -115,6 +115,24 @@ def value(p):
     assert study.run(files="?.txt").distance.item() == 3
 
 
+def test_a_file_that_changes_during_the_sweep_fails_the_cells_that_see_it(study):
+    code = """import os
+def value(p):
+    if p == 8:
+        os.system('echo 5 > 4.t' + 'xt')
+    return np.loadtxt('4.txt')"""
+    lay_out(study, code)
+    with pytest.warns(UserWarning, match="4.txt changed while the sweep ran"):
+        assert study.run().verdict.item() == "error"
+
+
+def test_a_hidden_file_is_not_sent_to_a_worker(study, threaded):
+    lay_out(study, "def value(p): return np.loadtxt('.key')")
+    study.write(".key", "2.0")
+    with pytest.warns(UserWarning, match="the worker has another version or none"):
+        assert study.run(scheduler=threaded.scheduler_address).verdict.item() == "error"
+
+
 def test_a_module_that_comes_to_mean_another_file_is_a_change(study, monkeypatch):
     study.grid(experiment="theirs:gap", p=4, replicates=1)
     for value in (2, 3):

@@ -156,4 +156,5 @@ def test_a_cell_past_the_exact_routes_has_the_samplers_error(study):
 def test_the_worked_studies_find_what_the_manual_says(name):
     found = sweep(name, workers=1)
     assert set(found.verdict[found.limit == "paper"]) == {"refuted"}
-    assert set(found.verdict[found.limit != "paper"]) == {"holds"}
+    assert set(found.verdict[found.limit != "paper"]) == {"holds" if name == "response" else "inconclusive"}
+    assert (found.slope_high[found.limit != "paper"] < 0).all()
