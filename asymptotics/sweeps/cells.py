@@ -73,6 +73,11 @@ def _parsed(point: Point) -> Setting:
 
 
 @lru_cache(maxsize=4096)
+def _named(point: Point) -> dict[str, Any]:
+    return {key: value for key, value in point._asdict().items() if value is not None or key not in ON_TRIAL}
+
+
+@lru_cache(maxsize=4096)
 def _sources(experiment: str, point: Point) -> dict[str, str]:
     chosen: dict[str, Any] = {"experiment": experiment, **point._asdict()}
     return {key: text for key, text in chosen.items() if sources.is_own(text) or (key == "implementation" and text)}
@@ -104,8 +109,7 @@ class Cell:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        point = {key: value for key, value in self.point._asdict().items() if value is not None or key not in ON_TRIAL}
-        return {"experiment": self.experiment, **point, "seed": self.seed, "replicate": self.replicate}
+        return {"experiment": self.experiment, **_named(self.point), "seed": self.seed, "replicate": self.replicate}
 
     @property
     def key(self) -> str:
