@@ -14,8 +14,8 @@ from lowsnr.asymptotics.designs import Anova, Design, Growth, Planted, SequenceM
 from lowsnr.asymptotics.directions import Direction
 from lowsnr.asymptotics.truths import Independent, Truth
 from lowsnr.reference import Prior
-from lowsnr.reference.kinds import KINDS
 from lowsnr.reference.numerics.inputs import count
+from lowsnr.reference.numerics.kinds import KINDS
 
 LAWS = {
     "uniform": "uniform(-1, 1)",

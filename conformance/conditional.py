@@ -15,7 +15,7 @@ from scipy.special import log_ndtr, ndtr
 from lowsnr.conformance import shrinkage
 from lowsnr.harness.tilts import Piece, Tilted, pieces, tilt_piece
 from lowsnr.reference import Prior
-from lowsnr.reference.kinds import Component
+from lowsnr.reference.numerics.kinds import Component
 
 NEAR = 1e-6  # A draw this close to an atom, or this far past a bound, is on it. Single precision is nearer still.
 R_ROUNDING = 1e-4  # jsonlite writes four decimals unless told otherwise.

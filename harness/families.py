@@ -3,7 +3,7 @@
 from lowsnr.harness.claims import Declined
 from lowsnr.harness.contract import SHRINKAGE
 from lowsnr.reference import Prior
-from lowsnr.reference.kinds import Atom, Normal, Uniform
+from lowsnr.reference.numerics.kinds import Atom, Normal, Uniform
 
 _ISING = {Atom(0.5, -1.0), Atom(0.5, 1.0)}
 

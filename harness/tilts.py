@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from scipy.special import erfcx, roots_legendre
 
 from lowsnr.reference import Prior
-from lowsnr.reference.kinds import Gaussian, Laplace
 from lowsnr.reference.numerics.inputs import Array
+from lowsnr.reference.numerics.kinds import Gaussian, Laplace
 
 ERROR = 1e-10
 """Of every answer here, times max(1, |answer|). The tests hold it to a tenth of this, against mpmath."""

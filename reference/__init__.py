@@ -2,7 +2,7 @@
 
 The files here follow the paper. Read them in this order:
 
-    prior, kinds   the prior and its tilts          Definition 2.1
+    prior          the prior and its tilts          Definition 2.1
     problem        the posterior, and upsilon_p     (2.1), (2.2), Definition 3.2
     designs        designs and their data           Examples 2.1 to 2.3, Assumption 2.4
     meanfield      the fixed point and the ELBO     (2.6), (2.7), Lemma 2.1

@@ -1,4 +1,7 @@
-"""The prior mu of one coefficient, and its tilts (Definition 2.1)."""
+"""The prior mu of one coefficient, and its tilts (Definition 2.1).
+
+Each kind of component, such as an atom or a normal, is defined in `numerics/kinds.py`.
+"""
 
 import math
 import reprlib
@@ -10,8 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lowsnr.reference import kinds
-from lowsnr.reference.numerics import scipy_laws
+from lowsnr.reference.numerics import kinds, scipy_laws
 from lowsnr.reference.numerics.inputs import Array, finite
 from lowsnr.reference.numerics.tabulated import Tabulated
 

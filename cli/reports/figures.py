@@ -22,7 +22,9 @@ Sections = dict[str, list[Plot]]
 def title(claim: str) -> str:
     """theorem-3.4a as the paper prints it."""
     parts = re.fullmatch(r"([a-z]+)-((?:[A-C]\.)?[\d.]+)([a-z]?)", claim)
-    return f"{parts[1].capitalize()} {parts[2]}" + f"({parts[3]})" * bool(parts[3]) if parts else claim
+    if not parts:
+        return claim
+    return f"{parts[1].capitalize()} {parts[2]}" + (f"({parts[3]})" if parts[3] else "")
 
 
 def of_verify(document: Document) -> Sections:
@@ -102,7 +104,8 @@ def _claims(results: Iterable[Result]) -> Iterator[Plot]:
         ]
         count = -(-len(curves) // MAX_CURVES)
         for index in range(count):
-            yield _rates(title(claim) + f", {index + 1} of {count}" * (count > 1), "", curves[index::count], measure)
+            heading = f"{title(claim)}, {index + 1} of {count}" if count > 1 else title(claim)
+            yield _rates(heading, "", curves[index::count], measure)
 
 
 def _name(result: Result) -> str:
@@ -114,7 +117,7 @@ def _observed(result: Result) -> Iterator[Plot]:
     evidence = result["evidence"]
     for prior, series in grouped(evidence["series"], lambda each: each.get("prior")).items():
         for curves in _chunks([curve for each in series for curve in _curve(str(each["label"]), each)], MAX_CURVES):
-            heading = title(result["claim"]) + f", {prior} prior" * bool(prior)
+            heading = title(result["claim"]) + (f", {prior} prior" if prior else "")
             yield _rates(heading, "", curves, str(evidence.get("measure", "KS distance")))
 
 
@@ -142,7 +145,9 @@ def _series(heading: str, series: list[Document]) -> Iterator[Plot]:
         return
     curves: list[Curve] = []
     for each in series:
-        name = (label(each["parameters"], names) or "measured") + ", outside the hypotheses" * bool(each["outside"])
+        name = label(each["parameters"], names) or "measured"
+        if each["outside"]:
+            name += ", outside the hypotheses"
         curves += _curve(name, each["evidence"], bool(each["outside"]))
     measure = series[0]["measure"]
     for chunk in _chunks(curves, MAX_CURVES):
@@ -167,7 +172,7 @@ def _coverages(table: Table) -> Iterator[Plot]:
         simulated["errors"] = [max(each["largest"]["errors"].get(name, 0) for name in COVERAGES) for each in group]
         simulated["p"] = " or ".join(map(str, sorted({each["largest"]["p"] for each in group})))
         outside = "; ".join(sorted({reason for each in group for reason in each["outside"]}))
-        caption = f"Some points are outside the hypotheses: {outside}" * bool(outside)
+        caption = f"Some points are outside the hypotheses: {outside}" if outside else ""
         yield _coverage(heading or _heading(table), caption, limit, simulated)
 
 

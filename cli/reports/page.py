@@ -92,7 +92,8 @@ def _tone(result: Result) -> str:
 def _brief(value: Any, digits: int = 4) -> str:
     """Evidence for the eye. The stored file has every digit."""
     if isinstance(value, list):
-        return "[" + ", ".join([_brief(item) for item in value[:12]] + ["…"] * (len(value) > 12)) + "]"
+        shown = ", ".join(_brief(item) for item in value[:12])
+        return f"[{shown}, …]" if len(value) > 12 else f"[{shown}]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {_brief(item)}" for key, item in value.items()) + "}"
     return f"{value:.{digits}g}" if isinstance(value, float) else str(value)

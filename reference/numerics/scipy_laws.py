@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lowsnr.reference import kinds
-from lowsnr.reference.numerics import density
+from lowsnr.reference.numerics import density, kinds
 from lowsnr.reference.numerics.errors import limit_size
 
 MASS_ERROR = 1e-9  # scipy's own probabilities sum to 1 far better than this.

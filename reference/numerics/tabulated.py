@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lowsnr.reference.kinds import Atom, Component, HeavyTailed, Laplace
 from lowsnr.reference.mcmc import draws
 from lowsnr.reference.numerics import tilt
 from lowsnr.reference.numerics.errors import limit_size
 from lowsnr.reference.numerics.inputs import Array, Seed, finite
+from lowsnr.reference.numerics.kinds import Atom, Component, HeavyTailed, Laplace
 from lowsnr.reference.numerics.pieces import CENTRE, HEIGHT, HIGH, JOINED, LOW, PART, PRECISION
 from lowsnr.reference.numerics.tilt import NODES, Integrals
 
