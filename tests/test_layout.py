@@ -12,7 +12,7 @@ SUITES = {"properties", "asymptotics", "conformance"}
 BELOW = {
     "reference": set(),
     "harness": {"reference"},
-    **{suite: {"reference", "harness"} for suite in SUITES},
+    **{suite: {"reference", "harness"} for suite in sorted(SUITES)},
     "cli": {"reference", "harness", *SUITES},
 }
 # The plugin adds the conformance checks to a project's own pytest run, and so imports a suite above it.

@@ -14,7 +14,8 @@ from lowsnr.conformance.fits import values
 from lowsnr.conformance.fits.values import Malformed
 from lowsnr.harness.contract import SHRINKAGE
 from lowsnr.harness.tilts import Piece, pieces
-from lowsnr.reference import Prior, kinds
+from lowsnr.reference import Prior
+from lowsnr.reference.numerics import kinds
 
 MOST_COMPONENTS = 100  # ashr's and mr.ash's default grids have about 20.
 WEIGHTS_SUM = 0.01  # How far from 1 the weights may sum, as when they are typed or rounded.
