@@ -8,7 +8,7 @@ verify: .venv/run.stamp
 	$(BIN)/lowsnr verify
 
 test: .venv/test.stamp
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/lint.stamp .typing
 	$(BIN)/ruff check .

@@ -40,9 +40,8 @@ def pytest_terminal_summary(terminalreporter):
         return
     terminalreporter.section("side by side")
     for pool in threadpool_info():
-        terminalreporter.line(
-            "{internal_api} {version}, kernel {architecture}".format_map({"architecture": None} | pool)
-        )
+        if "architecture" in pool:
+            terminalreporter.line("{internal_api} {version}, kernel {architecture}".format_map(pool))
     terminalreporter.line("| work | who | result | lowsnr is faster by | notes |\n|---|---|---|---|---|")
     for work, group in itertools.groupby(_entries, lambda entry: entry["work"]):
         entries = list(group)

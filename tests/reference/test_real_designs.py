@@ -77,7 +77,7 @@ def spike_normal_draws(gram, field, draws, rng):
 
 
 QUICK = [("diabetes", False, "truncated"), ("breast_cancer", True, "truncated"), ("digits", True, "truncated")]
-QUICK += [("breast_cancer_wide", True, "spike-normal"), ("breast_cancer", False, "spike-normal")]
+QUICK += [("breast_cancer_wide", True, "spike-normal")]
 CASES = [
     pytest.param(name, scaled, family, marks=[pytest.mark.slow] * ((name, scaled, family) not in QUICK))
     for name in ("diabetes", "breast_cancer", "digits", "breast_cancer_wide", "digits_wide")
