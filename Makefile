@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCE := reference harness properties asymptotics conformance cli
 
-.PHONY: verify test lint docs benchmark mutation
+.PHONY: verify test test-peers lint docs benchmark mutation
 
 verify: .venv/run.stamp
 	$(BIN)/lowsnr verify
 
 test: .venv/test.stamp
-	$(BIN)/pytest -n auto --dist worksteal
+	$(BIN)/pytest -n auto --dist worksteal -m "not slow and not peer"
+
+test-peers: .venv/test.stamp
+	$(BIN)/pytest -n auto --dist worksteal -m "peer and not slow"
 
 lint: .venv/lint.stamp .typing
 	$(BIN)/ruff check .
